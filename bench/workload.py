@@ -1,0 +1,81 @@
+"""How a workload is described."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .peers import Peer, on_gpu
+
+Code = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`code(xp, *arrays)` returns an array or a tuple of them. NumPy's answer is the reference.
+
+    `versions` holds other code for a peer that needs it, by the peer's name or its package's, and None
+    for one that cannot run this. numexpr's is an expression over the inputs, named a, b, c.
+    """
+
+    name: str
+    group: str
+    inputs: Callable[[np.random.Generator], Sequence[np.ndarray]]
+    code: Code
+    versions: Mapping[str, Code | str | None] = field(default_factory=dict)
+    # For a peer that holds this data in a type of its own: (peer's arrays) -> the arguments of its code.
+    prepare: Mapping[str, Code] = field(default_factory=dict)
+    compilers: bool = False  # also time cupy.fuse, torch.compile and jax.jit
+    nbytes: Callable[..., int] | None = None  # of the inputs; by default, every input and output once
+    rtol: float = 1e-5
+    atol: float = 1e-6
+    from_host: bool = False  # the time includes uploading the inputs
+    to_host: bool = False  # and downloading the results
+
+    def runs_on(self, name: str) -> bool:
+        if "." in name and not self.compilers:
+            return False
+        return self._version(name) is not None
+
+    def _version(self, name: str) -> Code | str | None:
+        default = None if name == "numexpr" else self.code
+        return self.versions.get(name, self.versions.get(name.split(".")[0], default))
+
+    def function(self, peer: Peer) -> Code:
+        """The workload as a function of the peer's arrays."""
+        code = self._version(peer.name)
+        if isinstance(code, str):
+            return lambda *arrays: peer.xp.evaluate(code, dict(zip("abcdefgh", arrays, strict=False)))
+
+        def run(*arrays: Any) -> Any:
+            return code(peer.xp, *arrays)
+
+        return peer.compile(run) if peer.compile else run
+
+
+WORKLOADS: dict[str, Workload] = {}
+
+
+def workload(name: str, group: str, inputs: Callable[..., Any], code: Code, **details: Any) -> None:
+    WORKLOADS[name] = Workload(name, group, inputs, code, **details)
+
+
+def side() -> int:
+    """The side of the standard square matrix."""
+    return 8192 if on_gpu() else 4096
+
+
+def uniform(
+    count: int, dtype: Any = "f4", shape: Callable[[int], Any] = lambda n: n * n
+) -> Callable[..., Any]:
+    """Inputs: `count` random arrays, whose shape is a function of `side()`. Floats lie in [0.5, 1.5)."""
+
+    def make(rng: np.random.Generator) -> list[np.ndarray]:
+        size, kind = shape(side()), np.dtype(dtype).kind
+        if kind in "iu":
+            return [rng.integers(0, 255, size, endpoint=True, dtype="u1").astype(dtype) for _ in range(count)]
+        arrays = [(rng.random(size, "f4") + 0.5).astype(dtype) for _ in range(count)]
+        return [array + 1j * np.flip(array) for array in arrays] if kind == "c" else arrays
+
+    return make

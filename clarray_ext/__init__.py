@@ -1,0 +1,54 @@
+"""NumPy arrays on any OpenCL device, where whole expressions fuse into one kernel.
+
+Besides the names below, every name of NumPy's is here too: see `namespace`.
+"""
+
+from typing import Any
+
+import numpy as _numpy
+
+from . import quant, routines
+from .arithmetic import UFUNCS as _UFUNCS
+from .arithmetic import activation_function as _activation
+from .array import CLArray, asarray, asnumpy
+from .cl.context import Context, current_context
+from .cl.device import Device
+from .cl.discovery import devices
+from .errors import BuildError, DeviceError, HostFallbackWarning
+from .explaining import explain
+from .graph.host import synchronize
+from .namespace import numpy_name as _numpy_name
+from .options import Activation, options
+from .profiling import profile
+from .quant import QuantizedArray, quantize
+
+__version__ = "0.1.0"
+
+trunc_divide = _UFUNCS["trunc_divide"]
+squared_difference = _UFUNCS["squared_difference"]
+prelu = _UFUNCS["prelu"]
+
+linear = _activation("linear")
+relu = _activation("relu")
+relu6 = _activation("relu6")
+bounded_relu = _activation("bounded_relu")
+lu_bounded_relu = _activation("lu_bounded_relu")
+leaky_relu = _activation("leaky_relu")
+elu = _activation("elu")
+logistic = _activation("logistic")
+soft_relu = _activation("soft_relu")
+swish = _activation("swish")
+hard_swish = _activation("hard_swish")
+gelu = _activation("gelu")
+
+# Importing the module of this name bound it here, and `cx.array` is NumPy's function.
+array = _numpy_name("array")
+
+
+def __getattr__(name: str) -> Any:
+    value = globals()[name] = _numpy_name(name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_numpy.__all__})

@@ -1,0 +1,1 @@
+"""The OpenCL runtime: the only package that imports pyopencl."""

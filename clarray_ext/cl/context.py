@@ -1,0 +1,186 @@
+"""A device with its queue, memory pool and program cache."""
+
+import atexit
+import os
+import time
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cached_property
+from itertools import starmap
+from threading import RLock
+from typing import Any, NoReturn, Self
+from weakref import ref
+
+import numpy as np
+import pyopencl as cl
+
+from . import discovery, events, fork
+from .device import Device
+from .memory import Buffer, Pool
+from .programs import Launch, ProgramCache
+from .throttle import Throttle
+from .transfer import Transfers
+
+_entered: ContextVar[tuple["Context", ...]] = ContextVar("clarray_ext.contexts", default=())
+_shared: dict[Device | None, "Context"] = {}
+_shared_lock = RLock()
+
+
+class Context:
+    """A compile context: a device, one in-order queue, a memory pool and a program cache.
+
+    `with context:` makes it the place where new arrays go. `cache_dir` is where pyopencl keeps built
+    programs, for drivers without a cache of their own. `memory_limit` caps the pool, in bytes.
+    """
+
+    def __init__(
+        self,
+        device: Device | int | str | None = None,
+        *,
+        cache_dir: str | os.PathLike[str] | None = None,
+        memory_limit: int | None = None,
+    ) -> None:
+        fork.note_runtime_use()
+        self.device = replace(discovery.select(device), context=ref(self))
+        self.handle = cl.Context([self.device.handle])
+        self.queue = cl.CommandQueue(self.handle)
+        self.pool = Pool(self.queue, self.device, memory_limit)
+        self.programs = ProgramCache(self.handle, self.device, os.fspath(cache_dir) if cache_dir else None)
+        self._throttle = Throttle(self.queue, self.device)
+        self._transfers = Transfers(self.queue, self.device, self._throttle)
+        self._reset_graph_state()
+        fork.contexts.add(self)
+
+    def _reset_graph_state(self) -> None:
+        self.lock: Any = RLock()  # held around recording, writing and launching
+        self.plans: dict[tuple[Any, ...], Any] = {}
+        self.pending: dict[Any, None] = {}  # the uncomputed values that users hold, oldest first
+        self.dropped: list[Any] = []  # values that users let go of, for the next call to deal with
+
+    def __enter__(self) -> Self:
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _entered.set(_entered.get()[:-1])
+
+    def __repr__(self) -> str:
+        return f"<Context on {self.device}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Context cannot be pickled: it belongs to one process")
+
+    def allocate(self, nbytes: int) -> Buffer:
+        return self.pool.allocate(nbytes)
+
+    def check_fits(self, nbytes: int) -> None:
+        """Refuse, at the call, a deferred array that could never be allocated."""
+        if nbytes > min(self.pool.limit, self.device.max_allocation):
+            raise self.pool.exhausted(nbytes)
+
+    def free_memory(self) -> None:
+        """Hand idle device memory and pinned host memory back to the driver."""
+        with self.lock:
+            self.pool.release_idle()
+            self._transfers.release_idle()
+
+    def launch(self, launch: Launch, arguments: Sequence[Any], receipt: list[Any]) -> None:
+        """Queue a kernel. Whatever is raised, `receipt` gains an event if and only if it was queued."""
+        handle = launch.kernel.handle or self.programs.build(launch.kernel)
+        handle.set_args(*arguments)
+        if events.listeners:
+            self._launch_timed(launch, receipt)
+            return
+        try:
+            _enqueue(self.queue, launch, receipt)
+        except cl.MemoryError:  # some drivers commit memory only at the launch
+            self.pool.release_idle()
+            try:
+                _enqueue(self.queue, launch, receipt)
+            except cl.MemoryError as error:
+                raise self.pool.exhausted(launch.nbytes) from error
+        throttle = self._throttle
+        throttle.unmarked += launch.work + throttle.least_work
+        if throttle.unmarked >= throttle.mark_every:
+            throttle.mark(receipt[0])
+
+    @cached_property
+    def _timed_queue(self) -> Any:
+        # Timestamps slow every launch, so the main queue goes without.
+        return cl.CommandQueue(self.handle, properties=cl.command_queue_properties.PROFILING_ENABLE)
+
+    def _launch_timed(self, launch: Launch, receipt: list[Any]) -> None:
+        self.queue.finish()
+        start = time.perf_counter()
+        try:
+            _enqueue(self._timed_queue, launch, receipt)
+        finally:
+            self._timed_queue.finish()
+        kernel, seconds = launch.kernel, (receipt[0].profile.end - receipt[0].profile.start) * 1e-9
+        events.report("kernel", kernel.label, start, launch.nbytes, seconds=seconds, source=kernel.source)
+
+    def upload(self, host: np.ndarray) -> Buffer:
+        """A new buffer with a copy of a C-contiguous array."""
+        start = time.perf_counter()
+        with self.lock:
+            buffer = self.allocate(host.nbytes)
+            if host.size:
+                self._transfers.upload(buffer, host.reshape(-1).view(np.uint8))
+        events.report("upload", "upload", start, host.nbytes)
+        return buffer
+
+    def download(self, buffer: Buffer, offset: int, nbytes: int) -> np.ndarray:
+        """A host copy of some of a buffer's bytes."""
+        start = time.perf_counter()
+        with self.lock:
+            host = self._transfers.download(buffer, offset, nbytes)
+        events.report("download", "download", start, nbytes)
+        return host
+
+    def finish(self) -> None:
+        """Block until everything that was launched has run."""
+        with self.lock:
+            queue = self.queue
+        queue.finish()
+
+
+def _enqueue(queue: Any, launch: Launch, receipt: list[Any]) -> None:
+    # One C-level call, so that no KeyboardInterrupt can fall between the launch and its receipt.
+    receipt.extend(starmap(cl.enqueue_nd_range_kernel, ((queue, launch.kernel.handle, *launch.grid),)))
+
+
+def current_context() -> Context:
+    """The innermost entered context, or else the default one, which is made on first use."""
+    entered = _entered.get()
+    return entered[-1] if entered else _shared.get(None) or _shared_context(None)
+
+
+def as_context(device: Context | Device | int | str | None) -> Context:
+    """The context that a `device=` argument means."""
+    if isinstance(device, Context):
+        return device
+    if device is None:
+        return current_context()
+    if isinstance(device, Device) and device.context and (own := device.context()) and own.device is device:
+        return own
+    chosen, entered = discovery.select(device), _entered.get()
+    return entered[-1] if entered and entered[-1].device == chosen else _shared_context(chosen)
+
+
+def _shared_context(device: Device | None) -> Context:
+    with _shared_lock:
+        if device not in _shared:
+            _shared[device] = Context(device) if device else _shared_context(discovery.select())
+        return _shared[device]
+
+
+def all_contexts() -> list[Context]:
+    return list(fork.contexts)
+
+
+@atexit.register
+def _finish_all() -> None:
+    # Drivers crash when they are unloaded with kernels still running.
+    for context in all_contexts():
+        context.queue.finish()

@@ -1,0 +1,61 @@
+"""What the rest of the library knows about a device."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyopencl as cl
+
+
+@dataclass(frozen=True, repr=False)
+class Device:
+    """An OpenCL device. `dataclasses.replace` makes one that claims less, to test weaker hardware."""
+
+    name: str
+    platform: str
+    driver: str
+    is_cpu: bool
+    shares_host_memory: bool
+    compute_units: int
+    memory: int
+    local_memory: int
+    max_allocation: int
+    max_group_size: int
+    max_argument_bytes: int
+    float64: bool
+    exact_divide: bool  # offers correctly rounded float32 division and square root
+    handle: Any
+    # A weak reference, set on an array's `.device`, so that `device=x.device` means x's own context.
+    context: Any = field(default=None, compare=False)
+
+    @classmethod
+    def describe(cls, handle: Any) -> "Device":
+        platform = handle.platform.name.strip()
+        is_cpu = bool(handle.type & cl.device_type.CPU) and not handle.type & cl.device_type.GPU
+        return cls(
+            name=handle.name.strip(),
+            platform=platform,
+            driver=handle.driver_version.strip(),
+            is_cpu=is_cpu,
+            shares_host_memory=is_cpu or bool(handle.host_unified_memory),
+            compute_units=handle.max_compute_units,
+            memory=handle.global_mem_size,
+            local_memory=handle.local_mem_size,
+            # NVIDIA reports a quarter of its memory but allocates all of it.
+            max_allocation=handle.global_mem_size if "NVIDIA" in platform else handle.max_mem_alloc_size,
+            max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
+            max_argument_bytes=handle.max_parameter_size,
+            float64="cl_khr_fp64" in handle.extensions,
+            exact_divide=bool(handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
+            handle=handle,
+        )
+
+    @property
+    def group_size(self) -> int:
+        """The usual work-group size: a power of two, fixed because PoCL recompiles for each new one."""
+        return min(256, 1 << (self.max_group_size.bit_length() - 1))
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # devices key hot caches, and hashing every field takes a microsecond
+
+    def __repr__(self) -> str:
+        return f"{self.name} ({'CPU' if self.is_cpu else 'GPU'}, {self.platform})"

@@ -1,0 +1,112 @@
+"""Finding the devices that work, and choosing one."""
+
+import os
+import platform
+import sys
+from functools import cache
+from importlib import metadata
+
+import numpy as np
+import pyopencl as cl
+
+from ..errors import BuildError, DeviceError
+from . import fork
+from .device import Device
+from .programs import build_program
+
+_PROBE = "kernel void run(global float *x) { x[0] = sqrt(x[0]); }"
+
+
+def _register_intel_runtime() -> None:
+    """Show the ICD loader the `cpu` extra's runtime, whose own .icd file holds a dead path."""
+    for distribution in metadata.distributions(name="intel-opencl-rt"):
+        for file in distribution.files or ():
+            if file.name in ("libintelocl.so", "intelocl64.dll"):
+                listed = os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)
+                paths = dict.fromkeys([*listed, os.path.normpath(file.locate())])
+                os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, paths))
+
+
+def candidates() -> tuple[Device, ...]:
+    """Every device that a driver lists, best first, whether or not it works."""
+    fork.note_runtime_use()
+    return _candidates()
+
+
+@cache
+def _candidates() -> tuple[Device, ...]:
+    _register_intel_runtime()
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:  # the loader reports "no platform" as an error
+        return ()
+    found = []
+    for each in platforms:
+        try:
+            found += [Device.describe(handle) for handle in each.get_devices()]
+        except cl.Error:  # a driver whose hardware is absent
+            continue
+    # Among CPU runtimes, Intel's builds and launches faster than PoCL.
+    return tuple(
+        sorted(found, key=lambda d: (d.is_cpu, d.shares_host_memory, "Portable" in d.platform, -d.memory))
+    )
+
+
+@cache
+def fault(device: Device) -> str | None:
+    """Why the device cannot build and run a kernel, or None if it can."""
+    try:
+        context = cl.Context([device.handle])
+        queue = cl.CommandQueue(context)
+        value = np.full(1, 9, np.float32)
+        buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=value)
+        cl.Kernel(build_program(context, device, _PROBE, "a test kernel"), "run")(queue, (1,), (1,), buffer)
+        cl.enqueue_copy(queue, value, buffer)
+    except (cl.Error, BuildError) as error:
+        return str(error)
+    return None if abs(value[0] - 3) < 1e-5 else f"it computed sqrt(9) as {value[0]}"
+
+
+def devices() -> list[Device]:
+    """The devices that work, best first."""
+    return [device for device in candidates() if fault(device) is None]
+
+
+def select(wanted: Device | int | str | None = None) -> Device:
+    """The best working device that matches an index, "gpu", "cpu" or part of a device or platform name."""
+    if isinstance(wanted, Device):
+        return wanted
+    if not isinstance(wanted, int | str | None):
+        raise TypeError(f"a device is a Device, an index or a name, not {wanted!r}")
+    text = (os.environ.get("CLARRAY_DEVICE", "") if wanted is None else str(wanted)).strip().lower()
+    if text in ("cpu", "gpu"):
+        matches = [device for device in candidates() if device.is_cpu == (text == "cpu")]
+    elif text.isdigit() and int(text) < len(devices()):
+        matches = [devices()[int(text)]]
+    elif text.isdigit() and len(text) < 3:  # longer numbers are model names, such as 4090
+        matches = []
+    else:
+        matches = [device for device in candidates() if text in _searchable(device)]
+    for device in matches:
+        if fault(device) is None:
+            return device
+    problems = "".join(f"\n  {device} does not work: {fault(device)}" for device in matches)
+    if devices():
+        listed = "".join(f"\n  {index}: {device}" for index, device in enumerate(devices()))
+        raise DeviceError(f"no working OpenCL device matches {text!r}.{problems}\nThese work:{listed}")
+    raise DeviceError(f"no working OpenCL device was found.{problems}\n{installation_advice()}")
+
+
+def _searchable(device: Device) -> str:
+    alias = " pocl" if "Portable" in device.platform else ""
+    return f"{device.name} {device.platform}{alias}".lower()
+
+
+def installation_advice() -> str:
+    """What to install on this system to get a device."""
+    if sys.platform == "darwin":
+        return "macOS ships OpenCL. If its device fails, run `conda install -c conda-forge pocl pyopencl`."
+    gpu = "For a GPU, install its vendor's driver with OpenCL support."
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        return f'{gpu} For the CPU, install the `cpu` extra: `pip install ".[cpu]"` in the source tree.'
+    return f"{gpu} For the CPU, install PoCL: `apt-get install pocl-opencl-icd` on Debian and Ubuntu."

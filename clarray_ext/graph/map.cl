@@ -1,0 +1,23 @@
+// Evaluates a flow and stores its results. Each work-item takes one vector of one row.
+KERNEL {
+    uindex_t item = get_global_id(0);
+#if TILED
+    // Some operand runs across the rows. Small tiles let both directions use whole cache lines.
+    uindex_t tile = item / tile_items, within = item - tile * tile_items;
+    uindex_t band = tile / tiles_across;
+    index_t row = band * (tile_items / TILED) + within / TILED;
+    index_t vector = (tile - band * tiles_across) * TILED + within % TILED;
+    if (row >= rows) return;
+#elif ROWS
+    index_t row = item / vectors, vector = item - row * vectors;
+    if (row >= rows) return;
+#else
+    index_t row = 0, vector = item;
+#endif
+    if (vector >= vectors) return;
+    index_t i = vector * LANES - a_lead(row);
+    if (i >= a_length) return;
+    bool full = i >= 0 && i + LANES <= a_length;
+    a_values values = a_load(row, i, full);
+    STORE_ALL
+}

@@ -1,0 +1,96 @@
+"""The map skeleton, which computes pending nodes and writes values through views."""
+
+from math import prod
+
+from ..layout import Shape, broadcast_strides, merge_axes
+from .design import Design
+from .loader import AFTER_LEAD, AT_MULTIPLES, make_loader, vector_lanes
+from .op import read_source
+from .planner import Access, Flow, buffer_access, lower
+from .trace import BUFFER, Graph
+
+SHORT_ROW = 8  # vectors; the lanes run on across rows that are shorter
+HEAVY_COST = 160  # beyond this, wide vectors only cost a GPU registers
+TILE_ROWS, TILE_VECTORS = 32, 8
+CPU_TILE_ROWS, CPU_TILE_VECTORS = 64, 1
+
+
+def design_compute(graph: Graph) -> Design:
+    """Compute the roots, which have one shape, into new buffers."""
+    flow = lower(graph, range(len(graph.roots)), can_store=True)
+    outputs = {root: broadcast_strides(graph.entries[root].layout, flow.shape) for root in graph.roots}
+    steps = dict(zip([*graph.roots, *flow.stored], flow.results, strict=True))
+    outputs = outputs | {
+        position: strides for position, strides in flow.stored.items() if position not in outputs
+    }
+    flow.results = [steps[position] for position in outputs]
+    stores = [
+        Access(f"out{number}", graph.entries[position].layout.dtype, strides)
+        for number, (position, strides) in enumerate(outputs.items())
+    ]
+    design = _design(graph, flow, stores)
+    design.parameters = {f"out{number}": BUFFER for number in range(len(stores))}
+    design.outputs = list(outputs)
+    return design
+
+
+def design_assign(graph: Graph) -> Design:
+    """Write the first root through the second, which is a buffer or a view of one."""
+    target = graph.layout(1)
+    flow = lower(graph, (0,), target.shape, dtypes=[target.dtype])
+    place = (0, broadcast_strides(target, target.shape))
+    return _design(graph, flow, [buffer_access(graph, graph.roots[1], place)])
+
+
+def _design(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
+    device, shape = graph.device, flow.shape
+    lanes = vector_lanes(device, max(flow.widest, *(store.dtype.itemsize for store in stores)))
+    if flow.cost > HEAVY_COST and not device.is_cpu:
+        lanes = min(lanes, 4)
+    order = sorted((a for a, n in enumerate(shape) if n > 1), key=lambda a: -abs(stores[0].strides[a]))
+    walks = [access.strides for access in (*flow.accesses, *stores)]
+    cut = next(k for k in range(len(order) + 1) if len(merge_axes(shape, order[k:], walks)[0]) <= 1)
+    if prod(shape[axis] for axis in order[cut:]) < (1 if device.is_cpu else SHORT_ROW) * lanes:
+        cut = 0
+    outer, inner = order[:cut], order[cut:]
+    across = _crossing_axis(flow, outer, inner)
+    if across is not None:
+        outer = [*(axis for axis in outer if axis != across), across]
+    flat = len(merge_axes(shape, inner, walks)[0]) <= 1
+    loader = make_loader(
+        "a", flow, [outer, inner], lanes, device, stores=stores, starts=AFTER_LEAD if flat else AT_MULTIPLES
+    )
+    rows, length = _extent(shape, outer), _extent(shape, inner)
+    vectors = -(-(length + (lanes - 1) * loader.structure.has_lead) // lanes)
+    sizes, items, tile_vectors = {"rows": rows, "vectors": vectors}, rows * vectors, 0
+    if across is not None:
+        tile_rows, tile_vectors = (
+            (CPU_TILE_ROWS, CPU_TILE_VECTORS) if device.is_cpu else (TILE_ROWS, TILE_VECTORS)
+        )
+        if shape[across] < tile_rows:  # channels, say: keep a tile to one image, and long enough to coalesce
+            tile_rows, tile_vectors = shape[across], 32
+        sizes |= {"tile_items": tile_rows * tile_vectors, "tiles_across": -(-vectors // tile_vectors)}
+        items = -(-rows // tile_rows) * sizes["tiles_across"] * sizes["tile_items"]
+    store_all = " ".join(f"a_store{k}(row, i, full, values.v{k});" for k in range(len(stores)))
+    return Design(
+        "map",
+        read_source(__file__, "map.cl"),
+        groups=-(-items // device.group_size),
+        group_size=device.group_size,
+        loaders=[loader],
+        sizes=sizes,
+        defines={"LANES": lanes, "ROWS": int(bool(outer)), "TILED": tile_vectors, "STORE_ALL": store_all},
+    )
+
+
+def _extent(shape: Shape, axes: list[int]) -> int:
+    return prod(shape[axis] for axis in axes)
+
+
+def _crossing_axis(flow: Flow, outer: list[int], inner: list[int]) -> int | None:
+    """An outer axis along which some operand is laid out more tightly than along the rows."""
+    for access in flow.accesses:
+        steps = {axis: abs(access.strides[axis]) for axis in outer if access.strides[axis]}
+        if access.buffer and steps and min(steps.values()) < abs(access.strides[inner[-1]]):
+            return min(steps, key=steps.__getitem__)
+    return None

@@ -1,0 +1,172 @@
+"""Nodes: the values that arrays hold.
+
+A node is pending (a form and its sources) or computed (a buffer). Strong links go to sources and weak
+links to users. No node points at an array, so the graph has no cycles and frees itself.
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+from weakref import ReferenceType
+
+from ..cl.context import Context
+from ..cl.memory import Buffer
+from ..dtypes import DType, is_double, scalar_converter
+from ..layout import Layout, Shape, elementwise_result
+from .op import Op, Pointer, dtype_of
+
+# Bits of Node.state.
+HELD = 1  # some array's storage points here
+SEEN = 2  # a kernel has already evaluated this without storing it
+EXPORTED = 4  # foreign code has the buffer, and may change it at any time
+SUPERSEDED = 8  # its array was overwritten in full, so its last reader may take the buffer
+
+MAX_LANES = 16
+# A buffer weighs on the graph limit by its share of device memory: an eighth counts as 64 operations.
+FULL_MEMORY_WEIGHT = 512
+
+# Form.kind
+ELEMENTWISE, VIEW, INDEX = range(3)
+
+
+class Form:
+    """All that is static about a pending node. Forms are cached, and compared by identity.
+
+    An ELEMENTWISE form applies `op` to operands that broadcast to `layout`; an operand is a source's
+    layout, or None for a scalar. A VIEW reads its source through `layout`, at an offset that is its one
+    scalar. An INDEX has no source: each element's value is its own offset under `layout`.
+    """
+
+    __slots__ = ("converters", "kind", "layout", "needs_float64", "op", "operands")
+
+    def __init__(
+        self, kind: int, layout: Layout, operands: tuple[Layout | None, ...], op: Any = None
+    ) -> None:
+        self.kind, self.layout, self.operands = kind, layout, operands
+        self.op: Op = op
+        pairs = list(zip(map(dtype_of, op.parameters), operands, strict=True)) if op else []
+        self.converters = tuple(scalar_converter(dtype) for dtype, operand in pairs if operand is None)
+        self.needs_float64 = bool(op and op.needs_float64) or any(
+            operand and operand.dtype != dtype and (is_double(dtype) or is_double(operand.dtype))
+            for dtype, operand in pairs
+        )
+
+
+@lru_cache(8192)
+def elementwise_form(op: Op, operands: tuple[Layout | None, ...], layout: Layout | None = None) -> Form:
+    """The form of `op` on these operands. By default the result is laid out as NumPy's would be."""
+    if layout is None:
+        pairs = zip(op.parameters, operands, strict=True)
+        layout = elementwise_result(op.result, [o for p, o in pairs if o and not isinstance(p, Pointer)])
+    return Form(ELEMENTWISE, layout, operands, op)
+
+
+@lru_cache(8192)
+def view_form(layout: Layout, base: Layout) -> Form:
+    return Form(VIEW, layout, (base,))
+
+
+@lru_cache(1024)
+def index_form(layout: Layout) -> Form:
+    return Form(INDEX, layout, ())
+
+
+class Node:
+    __slots__ = (
+        "__weakref__",
+        "buffer",
+        "context",
+        "crowd",
+        "form",
+        "layout",
+        "scalars",
+        "sources",
+        "state",
+        "users",
+        "weight",
+    )
+
+    def __init__(
+        self, context: Context, layout: Layout, form: Any, sources: Any = (), scalars: Any = ()
+    ) -> None:
+        self.context = context
+        self.layout = layout
+        self.form: Form = form
+        self.sources: tuple[Node, ...] = sources
+        self.scalars: tuple[Any, ...] = scalars
+        self.buffer: Buffer = None
+        self.users: list[ReferenceType[Node]] = []
+        self.crowd = 16  # the length at which `users` is pruned
+        self.state = 0  # for a view: the part of its offset that a plan depends on
+        self.weight = 0  # an upper estimate of how much of the graph limit this uses up
+
+    @property
+    def shape(self) -> Shape:
+        return self.layout.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.layout.dtype
+
+    @property
+    def is_pending(self) -> bool:
+        """An operation that has yet to be computed, as opposed to a buffer, a view or an index."""
+        return self.buffer is None and self.form.kind == ELEMENTWISE
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.state & HELD) and (self.buffer is not None or self.form.kind == ELEMENTWISE)
+
+    def readers(self) -> list["Node"]:
+        """The live, uncomputed nodes that read this one directly."""
+        return [user for link in self.users if (user := link()) is not None and user.buffer is None]
+
+    def prune_users(self) -> None:
+        self.users = [link for link in self.users if (user := link()) is not None and user.buffer is None]
+        self.crowd = 2 * len(self.users) + 16
+
+    def settle(self, buffer: Buffer) -> None:
+        """Become computed, and let go of the sources."""
+        context = self.context
+        self.buffer = buffer  # first, so that an interrupt below loses nothing
+        self.sources = self.scalars = ()
+        self.weight = self.layout.nbytes * FULL_MEMORY_WEIGHT // context.pool.limit
+        context.pending.pop(self, None)
+
+
+def computed(context: Context, layout: Layout, buffer: Buffer = None) -> Node:
+    """A computed node with a dense layout, over `buffer` or over new, uninitialised memory."""
+    node = Node(context, layout, None)
+    if buffer is None:
+        with context.lock:
+            buffer = context.allocate(layout.nbytes)
+    node.settle(buffer)
+    return node
+
+
+def upstream(roots: Iterable[Node]) -> list[Node]:
+    """The roots and all that they read, each after its sources."""
+    order: dict[Node, None] = {}
+    for root in roots:
+        _visit(root, order)
+    return list(order)
+
+
+def _visit(node: Node, order: dict[Node, None]) -> None:
+    if node.buffer is None:
+        for source in node.sources:
+            if source not in order:
+                _visit(source, order)
+    order[node] = None
+
+
+def downstream(start: Iterable[Node]) -> list[Node]:
+    """`start` and every uncomputed node that reads any of it, directly or not."""
+    found = dict.fromkeys(start)
+    queue = list(found)
+    for node in queue:
+        for reader in node.readers():
+            if reader not in found:
+                found[reader] = None
+                queue.append(reader)
+    return queue

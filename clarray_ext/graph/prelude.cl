@@ -1,0 +1,35 @@
+// With contraction, a result would depend on where the graph was cut into kernels.
+#pragma OPENCL FP_CONTRACT OFF
+
+#if HAS_FLOAT64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#else
+// Such a device still stores and moves float64, as bits.
+#define double ulong
+#define double2 ulong2
+#define double4 ulong4
+#define double8 ulong8
+#define double16 ulong16
+#undef as_double2
+#undef as_double4
+#undef as_double8
+#undef as_double16
+#define as_double2 as_ulong2
+#define as_double4 as_ulong4
+#define as_double8 as_ulong8
+#define as_double16 as_ulong16
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define EACH(lanes) for (int lane = 0; lane < (lanes); lane++)
+
+#if IS_CPU
+// The hint stops Intel's compiler from vectorising our vectors again, across work-items.
+#define KERNEL kernel __attribute__((vec_type_hint(float16))) void run(PARAMETERS)
+#define EACH_LANE(lanes) EACH(lanes)
+#else
+// A GPU keeps a private array in registers only if every index is a constant.
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void run(PARAMETERS)
+#define EACH_LANE(lanes) UNROLL EACH(lanes)
+#endif

@@ -1,0 +1,113 @@
+"""Recording: every way to make a pending node."""
+
+from typing import Any
+from weakref import ref
+
+from ..cl.context import Context, current_context
+from ..dtypes import INT32, INT64, DType
+from ..errors import Unsupported
+from ..layout import Layout, Shape, broadcast, dense, dense_like
+from ..options import current_options
+from . import policy
+from .casts import cast_op, copy_op
+from .launcher import compute, launch_dropped, mixed_contexts
+from .node import MAX_LANES, VIEW, Form, Node, elementwise_form, index_form, upstream, view_form
+from .op import Op
+
+
+def record(context: Context, form: Form, sources: tuple[Node, ...], scalars: tuple[Any, ...]) -> Node:
+    """A pending node. The scalars have been through the form's converters."""
+    if form.needs_float64 and not context.device.float64:
+        raise Unsupported(f"{form.op.name} needs float64, which {context.device} lacks")
+    with context.lock:
+        if context.dropped:
+            launch_dropped(context)
+        node = Node(context, form.layout, form, sources, scalars)
+        link = ref(node)
+        weight = 1
+        for source in sources:
+            if source.context is not context:
+                raise mixed_contexts(context, source.context)
+            weight += source.weight
+            source.users.append(link)
+            if len(source.users) > source.crowd:
+                source.prune_users()
+        node.weight = weight
+        if weight >= current_options().graph_limit:
+            _keep_within_limits(node)
+    return node
+
+
+def _keep_within_limits(node: Node) -> None:
+    """The running weight counts shared nodes twice, so count properly before cutting."""
+    limit = current_options().graph_limit
+    while node.buffer is None:
+        nodes = upstream([node])
+        cut = policy.next_cut(nodes, limit)
+        if cut is None:
+            node.weight = sum(n.is_pending if n.buffer is None else n.weight for n in nodes)
+            return
+        compute(cut)
+
+
+def apply(op: Op, *operands: Any, layout: Layout | None = None, context: Context | None = None) -> Node:
+    """Record `op` on nodes and host scalars, which are broadcast, and cast to its parameters' dtypes.
+
+    `layout` is dense and has the op's result dtype. `context` matters only if no operand is a node.
+    """
+    sources = tuple(operand for operand in operands if type(operand) is Node)
+    form = elementwise_form(op, tuple(o.layout if type(o) is Node else None for o in operands), layout)
+    given = (operand for operand in operands if type(operand) is not Node)
+    scalars = tuple(to_argument(value) for to_argument, value in zip(form.converters, given, strict=True))
+    return record(sources[0].context if sources else context or current_context(), form, sources, scalars)
+
+
+def view(node: Node, layout: Layout, offset: int = 0) -> Node:
+    """Read a node's memory through another layout, whose first element is `offset` past the node's."""
+    context = node.context
+    with context.lock:
+        if node.buffer is None and node.form.kind == VIEW:
+            offset += node.scalars[0] * node.dtype.itemsize // layout.dtype.itemsize
+            node = node.sources[0]
+        if layout is node.layout:
+            return node
+        result = Node(context, layout, view_form(layout, node.layout), (node,), (offset,))
+        # A plan needs the whole offset to push the view into pending work, and else only its alignment.
+        result.state = offset if node.buffer is None else offset % MAX_LANES
+        result.weight = node.weight
+        node.users.append(ref(result))
+        if len(node.users) > node.crowd:
+            node.prune_users()
+    return result
+
+
+def index(context: Context, shape: Shape, strides: Shape | None = None) -> Node:
+    """An operand whose elements are `sum(position * strides)`: by default, their index in C order.
+
+    Its dtype is int32 where that is enough, else int64.
+    """
+    layout = dense(INT64, shape) if strides is None else Layout(INT64, shape, strides)
+    if layout.high - layout.low < 2**31:
+        layout = Layout(INT32, shape, layout.strides)
+    return Node(context, layout, index_form(layout))
+
+
+def convert(node: Node, layout: Layout) -> Node:
+    """A new node with these values, broadcast and cast to a dense layout."""
+    broadcast(node.layout, layout.shape)
+    return apply(cast_op(node.dtype, layout.dtype), node, layout=layout)
+
+
+def cast(node: Node, dtype: DType) -> Node:
+    return node if node.dtype == dtype else apply(cast_op(node.dtype, dtype), node)
+
+
+def own_memory(node: Node) -> Node:
+    """The node itself if it is a buffer or can become one; else a copy of it."""
+    if node.buffer is not None or node.is_pending:
+        return node
+    return convert(node, dense_like(node.layout, node.dtype))
+
+
+def fill(context: Context, layout: Layout, value: Any) -> Node:
+    return apply(copy_op(layout.dtype, "fill"), value, layout=layout, context=context)

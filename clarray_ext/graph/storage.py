@@ -1,0 +1,87 @@
+"""Storage, the mutable cell behind an array, and views of it."""
+
+from typing import Self
+
+from ..layout import Layout
+from .node import ELEMENTWISE, HELD, SEEN, SUPERSEDED, Node
+from .policy import PINNED_BYTES
+from .record import convert, own_memory, view
+
+# Bits of View._flags.
+READ_ONLY = 1
+SCALAR = 2  # stands for a NumPy scalar: an immutable snapshot, on which `+=` rebinds
+
+
+class Storage:
+    """Points at an array's current value. All views of the array share it, and nothing else holds it."""
+
+    __slots__ = ("node",)
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        node.state |= HELD
+        if node.buffer is None:
+            node.context.pending[node] = None
+
+    def __del__(self) -> None:
+        """Takes no lock and launches nothing, since it can run anywhere."""
+        node = self.node
+        node.state &= ~HELD
+        if node.buffer is None:
+            node.context.pending.pop(node, None)
+            if not node.users and not node.state & SEEN:
+                node.context.dropped.append(node)
+        elif node.layout.nbytes >= PINNED_BYTES and node.readers():
+            node.context.dropped.append(node)
+
+    def replace(self, node: Node) -> None:
+        """Overwrite everything. Pending readers keep the old node, so nothing has to run."""
+        other = Storage(node)
+        self.node, other.node = node, self.node  # `other` takes the old node with it when it dies
+        other.node.state |= SUPERSEDED
+
+
+class View:
+    """A layout and an offset into a storage. CLArray adds NumPy's interface to this."""
+
+    __slots__ = ("_flags", "_layout", "_offset", "_storage")
+
+    _storage: Storage
+    _layout: Layout
+    _offset: int
+    _flags: int
+
+    @classmethod
+    def _of(cls, node: Node, flags: int = 0) -> Self:
+        """A new array with this value."""
+        if node.buffer is None and node.form.kind != ELEMENTWISE:
+            node = own_memory(node)
+        elif node.state & HELD:  # two storages on one node would share later writes
+            node = convert(node, node.layout)
+        self = object.__new__(cls)
+        self._storage = Storage(node)
+        self._layout = node.layout
+        self._offset = 0
+        self._flags = flags
+        return self
+
+    @classmethod
+    def _result(cls, node: Node) -> Self:
+        """Like `_of`, for where NumPy returns a scalar in place of a 0-d array."""
+        return cls._of(node, 0 if node.layout.shape else SCALAR | READ_ONLY)
+
+    def _view(self, layout: Layout, offset: int = 0, flags: int = 0) -> Self:
+        """The same storage through another layout, starting `offset` elements further on."""
+        if self._flags & SCALAR:
+            return self._of(self._value())._view(layout, offset, flags)
+        other = object.__new__(type(self))
+        other._storage = self._storage
+        other._layout = layout
+        other._offset = self._offset + offset
+        other._flags = self._flags | flags
+        return other
+
+    def _value(self) -> Node:
+        """The current value. It stays valid only until the next write to this storage."""
+        node = self._storage.node
+        return node if node.layout is self._layout else view(node, self._layout, self._offset)

@@ -1,0 +1,1 @@
+"""Kernel skeletons, which take their input from loaders and so absorb pending work."""

@@ -1,0 +1,109 @@
+// Reduces the elements `r` of each output `k`. A work-group takes one split of the reduced range for a
+// block of outputs, and its `team` threads per output combine their parts through local memory.
+//
+// ALONG: the lanes run along r; otherwise each lane is an output of its own.
+// A state is a value, and with HAS_EXTRA a second field: a sum's rounding error, or an index.
+
+#define IDENTITY value_from_argument(identity)
+
+typedef struct { value_v value; extra_v extra; } states;
+typedef struct { value_t value; extra_t extra; } state;
+
+#if HAS_EXTRA
+#define MERGE(a, b, suffix) { \
+    merge_value##suffix(a.value, b.value, a.extra, b.extra), \
+    merge_extra##suffix(a.value, b.value, a.extra, b.extra) }
+#else
+#define MERGE(a, b, suffix) { merge_value##suffix(a.value, b.value), a.extra }
+#endif
+INLINE states merge_states(states a, states b) { states c = MERGE(a, b, _v); return c; }
+INLINE state merge_state(state a, state b) { state c = MERGE(a, b, _t); return c; }
+
+INLINE states fetch(PARAMETERS, index_t k, index_t r, bool full) {
+    a_values loaded = ALONG ? a_load(k, r, full) : a_load(r, k, full);
+    states s;
+    s.value = loaded.v0;
+#if RESUMES && HAS_EXTRA
+    s.extra = loaded.v1;
+#elif INDEXED
+    s.extra = extra_splat(r) + (ALONG ? LANE_NUMBERS : extra_splat(0));
+#else
+    s.extra = extra_splat(NO_EXTRA);
+#endif
+    if (ALONG && !full) {
+        value_t lanes[LANES];
+        value_unpack(s.value, lanes);
+        EACH_LANE(LANES) if (r + lane >= length) lanes[lane] = IDENTITY;
+        s.value = value_pack(lanes);
+#if RESUMES && HAS_EXTRA && !INDEXED
+        extra_t extras[LANES];
+        extra_unpack(s.extra, extras);
+        EACH_LANE(LANES) if (r + lane >= length) extras[lane] = NO_EXTRA;
+        s.extra = extra_pack(extras);
+#endif
+    }
+    return s;
+}
+
+INLINE void emit(PARAMETERS, index_t place, state s) {
+#if FINAL && HAS_EXTRA
+    result_write(out, place, finish(s.value, s.extra));
+#elif FINAL
+    result_write(out, place, finish(s.value));
+#else
+    value_write(out, place, s.value);
+    if (HAS_EXTRA) extra_write(out_extra, place, s.extra);
+#endif
+}
+
+KERNEL {
+    // Neighbouring threads read neighbouring memory.
+    uint me = get_local_id(0), width = GROUP_SIZE / (uint)team;
+    uint member = ALONG ? me % (uint)team : me / width, column = ALONG ? me / (uint)team : me % width;
+    uindex_t group = get_group_id(0);
+    index_t split = ALONG ? group % splits : group / blocks, block = ALONG ? group / splits : group % blocks;
+    index_t k = (block * width + column) * (ALONG ? 1 : LANES);
+    index_t step = team * (ALONG ? LANES : 1), end = min(length, (split + 1) * span);
+    index_t r = split * span + member * (ALONG ? LANES : 1);
+
+    states total = {value_splat(IDENTITY), extra_splat(NO_EXTRA)};
+    if (k < outputs) {
+#if ORDERED
+        total = fetch(ARGUMENTS, k, r++, k + LANES <= outputs);
+#endif
+        if (ALONG || k + LANES <= outputs) {
+            for (; r + (ALONG ? LANES : 1) <= end; r += step)
+                total = merge_states(total, fetch(ARGUMENTS, k, r, true));
+        }
+        for (; r < end; r += step) total = merge_states(total, fetch(ARGUMENTS, k, r, false));
+    }
+
+    value_t values[LANES];
+    extra_t extras[LANES];
+    value_unpack(total.value, values);
+    extra_unpack(total.extra, extras);
+    state lanes[LANES];
+    UNROLL EACH(LANES) { lanes[lane].value = values[lane]; lanes[lane].extra = extras[lane]; }
+#if ALONG
+    UNROLL for (int count = LANES / 2; count > 0; count /= 2) {
+        UNROLL EACH(LANES / 2) if (lane < count) lanes[lane] = merge_state(lanes[lane], lanes[lane + count]);
+    }
+#endif
+
+#if GROUP_SIZE > 1
+    local state shared[GROUP_SIZE];
+#endif
+    EACH_LANE(ALONG ? 1 : LANES) {
+        state mine = lanes[lane];
+#if GROUP_SIZE > 1
+        for (uint count = team / 2; count > 0; count /= 2) {
+            if (member >= count && member < 2 * count) shared[me] = mine;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (member < count) mine = merge_state(mine, shared[me + count * (ALONG ? 1 : width)]);
+        }
+        if (!ALONG) barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+        if (member == 0 && k + lane < outputs)
+            emit(ARGUMENTS, ALONG ? k * splits + split : split * outputs + k + lane, mine);
+    }
+}

@@ -1,0 +1,187 @@
+"""The reduce skeleton.
+
+The order in which floats are combined depends only on the operand's layout and dtype, never on the work
+that is fused into it. So a sum is the same on every run, fused or not.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
+
+from ..cl.device import Device
+from ..dtypes import UINT8, DType, c_type, is_double, scalar_converter
+from ..errors import Unsupported
+from ..graph.design import Design
+from ..graph.launcher import launch, launch_dropped
+from ..graph.loader import make_loader, vector_lanes
+from ..graph.node import Node, computed
+from ..graph.op import Op, read_source
+from ..graph.planner import lower
+from ..graph.record import fill
+from ..graph.trace import BUFFER, Graph
+from ..layout import Layout, Shape, dense
+
+SHORT_RUN = 16  # a reduced run shorter than this is not worth lanes of its own
+MIN_STEPS = 8  # that a GPU thread takes before sharing an output with another is worth it
+GROUPS_PER_UNIT = 16  # enough work-groups to keep a GPU's compute unit busy to the end
+GPU_WIDTH = 32  # threads side by side across outputs: one warp
+CPU_SPAN = 1 << 16  # elements for one CPU work-item
+CPU_STREAMS = 32  # far-apart rows that a CPU's prefetcher can follow at once
+
+
+@dataclass(frozen=True, eq=False)
+class Reducer:
+    """How to combine states. A state is a value, or a value and an extra field.
+
+    `merge` has one Op for each field, taking both values and then both extras. `finish` takes the fields.
+    """
+
+    name: str
+    merge: tuple[Op, ...]
+    finish: Op
+    identity: Any
+    indexed: bool = False  # the extra field starts as the element's flat index over the reduced axes
+    exact: bool = False  # the result does not depend on the order
+    ordered: bool = False  # elements must be combined one by one, from the first
+
+    @property
+    def dtypes(self) -> list[DType]:
+        return [op.result for op in self.merge]
+
+
+class _Pass(NamedTuple):
+    kept: Shape  # axes, slowest first
+    reduced: Shape
+    along: bool  # the lanes run along the reduced axes
+    lanes: int
+    team: int  # threads that share one output
+    span: int  # reduced elements for one work-group
+    splits: int
+    partial: tuple[Shape, Shape]  # the shape of the partial results, and which axis of it is left to reduce
+    result: Layout
+
+
+def reduce(node: Node, reducer: Reducer, axes: Shape, keepdims: bool = False) -> Node:
+    """Reduce over sorted, distinct `axes`. Each element is first cast to the reducer's value dtype."""
+    context, device = node.context, node.context.device
+    if not device.float64 and any(map(is_double, (node.dtype, *reducer.dtypes))):
+        raise Unsupported(f"{reducer.name} needs float64, which {device} lacks")
+    if context.dropped:
+        launch_dropped(context)
+    plan = _plan_pass(node.layout, reducer, axes, keepdims, device)
+    if not node.layout.size:
+        return fill(context, plan.result, reducer.identity)
+    result, roots = computed(context, plan.result), [node]
+    identity = scalar_converter(reducer.dtypes[0])(reducer.identity)
+    resumes = False
+    while plan.splits > 1:
+        shape, left = plan.partial
+        partials = [computed(context, dense(dtype, shape)) for dtype in reducer.dtypes]
+        parameters = partials[0].buffer, partials[-1].buffer, identity
+        launch(context, _design, (reducer, plan, resumes), roots, parameters)
+        plan = _plan_pass(partials[0].layout, reducer, left, False, device, True)
+        roots, resumes = partials, True
+    launch(context, _design, (reducer, plan, resumes), roots, (result.buffer, result.buffer, identity))
+    return result
+
+
+def _power_of_two(at_most: int) -> int:
+    return 1 << (max(at_most, 1).bit_length() - 1)
+
+
+@lru_cache(1024)
+def _plan_pass(
+    layout: Layout, reducer: Reducer, axes: Shape, keepdims: bool, device: Device, resumes: bool = False
+) -> _Pass:
+    shape, order = layout.shape, layout.memory_order()
+    kept = tuple(axis for axis in order if axis not in axes)
+    reduced = axes if reducer.indexed or reducer.ordered else tuple(a for a in order if a in axes)
+    outputs, length = prod(shape[a] for a in kept), prod(shape[a] for a in reduced)
+    moving = [axis for axis in order if shape[axis] > 1 and layout.strides[axis]]
+    along = not reducer.ordered and (
+        outputs == 1 or (length >= SHORT_RUN and all(a in axes for a in moving[-1:]))
+    )
+    lanes = vector_lanes(device, layout.dtype.itemsize)
+    if not along:
+        lanes = min(lanes, _power_of_two(2 * outputs - 1))
+    team, span = _share_out(device, along, lanes, max(outputs, 1), max(length, 1), resumes)
+    if reducer.ordered:
+        team, span = 1, length
+    splits = -(-length // max(span, 1))
+    partial = ((outputs, splits), (1,)) if along else ((splits, outputs), (0,))
+    remaining = [axis for axis in range(len(shape)) if keepdims or axis not in axes]
+    result = dense(
+        reducer.finish.result,
+        tuple(1 if axis in axes else shape[axis] for axis in remaining),
+        tuple(remaining.index(axis) for axis in order if axis in remaining),
+    )
+    return _Pass(kept, reduced, along, lanes, team, span, splits, partial, result)
+
+
+def _share_out(
+    device: Device, along: bool, lanes: int, outputs: int, length: int, resumes: bool
+) -> tuple[int, int]:
+    """(threads for each output, reduced elements for each work-group)"""
+    if device.is_cpu:
+        return 1, CPU_SPAN if along else max(CPU_STREAMS, CPU_SPAN // 4 // outputs)
+    steps, columns = (-(-length // lanes), outputs) if along else (length, -(-outputs // lanes))
+    group, wanted = device.group_size, GROUPS_PER_UNIT * device.compute_units
+    min_steps = 1 if columns * steps <= wanted * group else MIN_STEPS
+    team = min(group, _power_of_two(max(steps // min_steps, min(steps, 8) if along else 1)))
+    if not along:
+        team = min(
+            team,
+            group // min(GPU_WIDTH // 8 if resumes else GPU_WIDTH, _power_of_two(2 * columns - 1), group),
+        )
+    blocks = -(-columns // (group // team))
+    splits = (
+        1 if steps <= 4 * MIN_STEPS * team else min(max(wanted // blocks, 1), steps // (MIN_STEPS * team))
+    )
+    # A multiple of the most lanes, since an exact reducer's lanes are chosen later.
+    granule = team * (16 if along else 1)
+    return team, -(-length // (splits * granule)) * granule
+
+
+def _design(graph: Graph, reducer: Reducer, plan: _Pass, resumes: bool) -> Design:
+    device, shape, dtypes = graph.device, graph.layout().shape, reducer.dtypes
+    flow = lower(graph, range(len(graph.roots)), dtypes=dtypes)
+    lanes = vector_lanes(device, flow.widest) if reducer.exact and plan.along else plan.lanes
+    groups = [plan.kept, plan.reduced] if plan.along else [plan.reduced, plan.kept]
+    outputs, length = prod(shape[a] for a in plan.kept), prod(shape[a] for a in plan.reduced)
+    group_size = 1 if device.is_cpu else device.group_size
+    blocks = -(-outputs // (group_size // plan.team * (1 if plan.along else lanes)))
+    value, extra = dtypes[0], dtypes[1] if len(dtypes) > 1 else UINT8
+    functions = {"finish": (reducer.finish, 1)}
+    for field, op in zip(("value", "extra"), reducer.merge, strict=False):
+        functions |= {f"merge_{field}_v": (op, lanes), f"merge_{field}_t": (op, 1)}
+    no_index = "INT_MAX" if extra.itemsize == 4 else "LONG_MAX"
+    return Design(
+        reducer.name,
+        read_source(__file__, "reduce.cl"),
+        groups=blocks * plan.splits,
+        group_size=group_size,
+        loaders=[make_loader("a", flow, groups, lanes, device)],
+        parameters={"out": BUFFER, "out_extra": BUFFER, "identity": value},
+        sizes={
+            "outputs": outputs,
+            "length": length,
+            "team": plan.team,
+            "span": plan.span,
+            "splits": plan.splits,
+            "blocks": blocks,
+        },
+        defines={
+            "LANES": lanes,
+            "ALONG": int(plan.along),
+            "HAS_EXTRA": len(dtypes) - 1,
+            "INDEXED": int(reducer.indexed),
+            "ORDERED": int(reducer.ordered),
+            "RESUMES": int(resumes),
+            "FINAL": int(plan.splits == 1),
+            "NO_EXTRA": no_index if reducer.indexed else "((extra_t){0})",
+            "LANE_NUMBERS": f"({c_type(extra, lanes)})({', '.join(map(str, range(lanes)))})",
+        },
+        types={"value": (value, lanes), "extra": (extra, lanes), "result": (reducer.finish.result, 1)},
+        functions=functions,
+    )

@@ -1,0 +1,154 @@
+"""Python's operators and NumPy's two protocols, for CLArray to inherit."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from . import dispatch
+from .dtypes import device_dtype
+from .errors import Unsupported
+from .graph.host import download, host_array, upload
+from .graph.storage import SCALAR, View
+from .options import current_options
+from .ufuncs.call import SCALAR_TYPES, call, evaluate
+from .ufuncs.operands import context_of
+from .ufuncs.row import Row
+from .ufuncs.table import ROWS
+
+_NDARRAY_UFUNC = np.ndarray.__array_ufunc__
+
+
+def is_foreign(value: Any) -> bool:
+    """Whether a value's type handles ufuncs itself, as Dask's and xarray's do."""
+    return (
+        not isinstance(value, View)
+        and getattr(type(value), "__array_ufunc__", _NDARRAY_UFUNC) is not _NDARRAY_UFUNC
+    )
+
+
+def _binary(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Any, Any], Any]:
+    row = ROWS.get(ufunc) if ufunc.nout == 1 else None
+
+    def operator(self: Any, other: Any) -> Any:
+        inputs = (other, self) if reflected else (self, other)
+        if row and (type(other) is type(self) or type(other) in SCALAR_TYPES):
+            try:
+                return self._result(evaluate(row, inputs))
+            except Unsupported:
+                pass  # the ufunc below meets it again, and takes the host fallback
+        return NotImplemented if getattr(other, "__array_ufunc__", True) is None else ufunc(*inputs)
+
+    return operator
+
+
+def _in_place(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
+    row = ROWS.get(ufunc)
+
+    def operator(self: Any, other: Any) -> Any:
+        if self._flags & SCALAR:
+            return NotImplemented
+        if row and (type(other) is type(self) or type(other) in SCALAR_TYPES):
+            try:
+                evaluate(row, (self, other), self)
+                return self
+            except Unsupported:
+                pass
+        return ufunc(self, other, out=(self,))
+
+    return operator
+
+
+def _arithmetic(ufunc: np.ufunc) -> tuple[Callable[[Any, Any], Any], ...]:
+    return _binary(ufunc), _binary(ufunc, reflected=True), _in_place(ufunc)
+
+
+def _unary(ufunc: np.ufunc) -> Callable[[Any], Any]:
+    return lambda self: self._call_row(ROWS[ufunc], (self,), {})
+
+
+class Operators(View):
+    __slots__ = ()
+    __array_priority__ = 100.0
+
+    __add__, __radd__, __iadd__ = _arithmetic(np.add)
+    __sub__, __rsub__, __isub__ = _arithmetic(np.subtract)
+    __mul__, __rmul__, __imul__ = _arithmetic(np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _arithmetic(np.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic(np.floor_divide)
+    __mod__, __rmod__, __imod__ = _arithmetic(np.remainder)
+    __pow__, __rpow__, __ipow__ = _arithmetic(np.power)
+    __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul)
+    __lshift__, __rlshift__, __ilshift__ = _arithmetic(np.left_shift)
+    __rshift__, __rrshift__, __irshift__ = _arithmetic(np.right_shift)
+    __and__, __rand__, __iand__ = _arithmetic(np.bitwise_and)
+    __or__, __ror__, __ior__ = _arithmetic(np.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _arithmetic(np.bitwise_xor)
+    __divmod__, __rdivmod__ = _binary(np.divmod), _binary(np.divmod, reflected=True)
+    __lt__, __le__ = _binary(np.less), _binary(np.less_equal)
+    __gt__, __ge__ = _binary(np.greater), _binary(np.greater_equal)
+    __eq__, __ne__ = _binary(np.equal), _binary(np.not_equal)
+    __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
+    __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        for value in (*inputs, *kwargs.get("out", ()), kwargs.get("where")) if kwargs else inputs:
+            if type(value) is not type(self) and type(value) not in SCALAR_TYPES and is_foreign(value):
+                return NotImplemented
+        if method != "__call__":
+            return dispatch.run(
+                getattr(np.ufunc, method), (ufunc, *inputs), kwargs, self._storage.node.context
+            )
+        if ufunc in ROWS:
+            return self._call_row(ROWS[ufunc], inputs, kwargs)
+        return dispatch.run(ufunc, inputs, kwargs, self._storage.node.context)
+
+    def __array_function__(
+        self, function: Any, types: Collection[type], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        if not all(issubclass(kind, View | np.ndarray) for kind in types):
+            return NotImplemented
+        return dispatch.run(function, args, kwargs, self._storage.node.context)
+
+    @classmethod
+    def _call_row(cls, row: Row, inputs: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """A ufunc call. `out`, if it is among the keywords, is a tuple."""
+        try:
+            if not kwargs and not row.parts:
+                return cls._result(evaluate(row, inputs))
+            return cls._call_with_keywords(row, inputs, **kwargs)
+        except Unsupported as error:
+            if row.name != row.ufunc.__name__ or (row.enhanced and not current_options().plain):
+                raise  # NumPy has nothing that does this
+            with context_of(inputs):
+                return dispatch.IMPLEMENTATIONS[dispatch.HOST](row.ufunc, inputs, kwargs, str(error))
+
+    @classmethod
+    def _call_with_keywords(
+        cls, row: Row, inputs: Sequence[Any], out: Sequence[Any] = (), **kwargs: Any
+    ) -> Any:
+        given = out or (None,) * row.ufunc.nout
+        targets = [cls._stand_in(target, inputs) for target in given]
+        nodes = (
+            call(row, inputs, targets, **kwargs)
+            if kwargs or row.parts
+            else [evaluate(row, inputs, targets[0])]
+        )
+        for target, stand_in in zip(given, targets, strict=True):
+            if stand_in is not None and stand_in is not target:
+                target[...] = download(stand_in._value())
+        results = [
+            cls._result(n) if target is None else target for n, target in zip(nodes, given, strict=True)
+        ]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    @classmethod
+    def _stand_in(cls, target: Any, inputs: Sequence[Any]) -> Self | None:
+        """The device array to write for an `out` argument: itself, or a copy if it is on the host."""
+        if target is None or isinstance(target, cls):
+            return target
+        if not isinstance(target, np.ndarray):
+            raise TypeError("return arrays must be of ArrayType")
+        if not target.flags.writeable:
+            raise ValueError("output array is read-only")
+        return cls._of(upload(context_of(inputs), host_array(target), device_dtype(target.dtype)))

@@ -1,0 +1,107 @@
+"""Options scoped to a thread or task."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any
+
+# Each activation's parameters, with their defaults.
+ACTIVATION_DEFAULTS: dict[str, dict[str, float]] = {
+    "identity": {},
+    "linear": {"a": 1, "b": 0},
+    "relu": {},
+    "relu6": {},
+    "bounded_relu": {"a": 6},
+    "lu_bounded_relu": {"a": 1, "b": -1},
+    "leaky_relu": {"a": 0.01},
+    "elu": {"a": 1},
+    "logistic": {},
+    "tanh": {"a": 1, "b": 1},
+    "soft_relu": {},
+    "swish": {"a": 1},
+    "hard_swish": {},
+    "gelu": {},
+    "abs": {},
+    "square": {},
+    "sqrt": {},
+}
+
+
+@dataclass(frozen=True)
+class Activation:
+    """An activation function by name, with its parameters `a` and `b` where it has them."""
+
+    name: str
+    a: float | None = None
+    b: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.name not in ACTIVATION_DEFAULTS:
+            known = ", ".join(ACTIVATION_DEFAULTS)
+            raise ValueError(f"unknown activation {self.name!r}: choose from {known}")
+        defaults = ACTIVATION_DEFAULTS[self.name]
+        for parameter in "ab":
+            value = getattr(self, parameter)
+            if value is None:
+                object.__setattr__(self, parameter, defaults.get(parameter))
+            elif parameter not in defaults:
+                raise TypeError(f"activation {self.name!r} has no parameter {parameter!r}")
+            elif not isinstance(value, Real):
+                raise TypeError(f"activation parameter {parameter!r} must be a real number, not {value!r}")
+
+    @property
+    def parameters(self) -> tuple[float, ...]:
+        return tuple(value for value in (self.a, self.b) if value is not None)
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    saturate: bool = False
+    activation: Activation | None = None
+    fallback: str = "warn"
+    fuse: bool = True
+    max_fused_ops: int = 64
+    # Derived once, because every operation reads them.
+    plain: bool = field(init=False)
+    graph_limit: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        for name in ("saturate", "fuse"):
+            if getattr(self, name) not in (True, False):
+                raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}")
+        if self.fallback not in ("warn", "raise", "ignore"):
+            raise ValueError(f"fallback must be 'warn', 'raise' or 'ignore', not {self.fallback!r}")
+        if not isinstance(self.max_fused_ops, int) or not 1 <= self.max_fused_ops <= 256:
+            raise ValueError(f"max_fused_ops must be an integer from 1 to 256, not {self.max_fused_ops!r}")
+        if isinstance(self.activation, str):
+            object.__setattr__(self, "activation", Activation(self.activation))
+        if not isinstance(self.activation, Activation | None):
+            raise TypeError(f"activation must be a name or an Activation, not {self.activation!r}")
+        object.__setattr__(self, "plain", not self.saturate and self.activation is None)
+        object.__setattr__(self, "graph_limit", self.max_fused_ops if self.fuse else 1)
+
+
+_current = ContextVar("clarray_ext.options", default=Options())  # noqa: B039 (Options is frozen)
+current_options = _current.get
+
+
+@contextmanager
+def options(**changes: Any) -> Iterator[Options]:
+    """Change options for a `with` block, in this thread or task only.
+
+    saturate, activation: apply to the arithmetic operations that are called in the block.
+    fallback: "warn" (default), "raise" or "ignore" when a function has to run on the host.
+    fuse: False launches one kernel per operation, at the call.
+    max_fused_ops: how many operations an expression may gather before part of it is computed.
+    """
+    known = ("saturate", "activation", "fallback", "fuse", "max_fused_ops")
+    for name in changes:
+        if name not in known:
+            raise TypeError(f"unknown option {name!r}: choose from {', '.join(known)}")
+    token = _current.set(replace(_current.get(), **changes))
+    try:
+        yield _current.get()
+    finally:
+        _current.reset(token)

@@ -1,0 +1,5 @@
+"""Quantized arrays."""
+
+from .array import QuantizedArray, quantize
+
+__all__ = ["QuantizedArray", "quantize"]

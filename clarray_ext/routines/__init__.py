@@ -1,0 +1,7 @@
+"""NumPy's functions, with NumPy's signatures. Importing a module here registers its routines."""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

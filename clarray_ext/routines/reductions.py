@@ -1,0 +1,135 @@
+"""Sums, products, extremes and their kin."""
+
+from math import prod as product
+from typing import Any
+
+import numpy as np
+
+from ..array import CLArray, asarray
+from ..dispatch import implements
+from ..dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, device_dtype
+from ..errors import Unsupported
+from ..ufuncs.call import as_mask
+from ..ufuncs.reduction import NO_VALUE, arg_extreme, reduce_row, reduced_axes
+from ..ufuncs.table import ROWS
+from .results import deliver
+
+
+@implements(np.ufunc.reduce)
+def reduce(
+    ufunc: np.ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> Any:
+    if ufunc not in ROWS:
+        raise Unsupported(f"{ufunc.__name__} has no device version")
+    array, out = asarray(array), out[0] if isinstance(out, tuple) else out
+    if dtype is None and out is not None and ufunc not in (np.logical_and, np.logical_or, np.logical_xor):
+        dtype = np.result_type(array.dtype, out.dtype)
+    mask = as_mask(True if where is NO_VALUE else where, array.context)
+    start = initial._value() if isinstance(initial, CLArray) else initial
+    node = reduce_row(
+        ROWS[ufunc], array._value(), axis, dtype, keepdims is not NO_VALUE and keepdims, start, mask
+    )
+    return deliver(node, out, "unsafe")
+
+
+@implements(np.sum)
+def sum(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> Any:
+    return reduce(np.add, a, axis, dtype, out, keepdims, initial, where)
+
+
+@implements(np.prod)
+def prod(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> Any:
+    return reduce(np.multiply, a, axis, dtype, out, keepdims, initial, where)
+
+
+@implements(np.max, np.amax)
+def max(
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> Any:
+    return reduce(np.maximum, a, axis, None, out, keepdims, initial, where)
+
+
+@implements(np.min, np.amin)
+def min(
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> Any:
+    return reduce(np.minimum, a, axis, None, out, keepdims, initial, where)
+
+
+@implements(np.all)
+def all(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True) -> Any:
+    return reduce(np.logical_and, a, axis, BOOL, out, keepdims, where=where)
+
+
+@implements(np.any)
+def any(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True) -> Any:
+    return reduce(np.logical_or, a, axis, BOOL, out, keepdims, where=where)
+
+
+@implements(np.argmax)
+def argmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
+    a = asarray(a)
+    return deliver(arg_extreme("argmax", a._value(), axis, keepdims is not NO_VALUE and keepdims), out)
+
+
+@implements(np.argmin)
+def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
+    a = asarray(a)
+    return deliver(arg_extreme("argmin", a._value(), axis, keepdims is not NO_VALUE and keepdims), out)
+
+
+def count_selected(a: CLArray, axis: Any, keepdims: Any, where: Any) -> Any:
+    """How many elements each result of a reduction covers: an int, or an array if there is a mask."""
+    if where is True or where is NO_VALUE:
+        return product(a.shape[k] for k in reduced_axes(axis, a.ndim))
+    return sum(np.broadcast_to(asarray(where), a.shape), axis, INT64, None, keepdims)
+
+
+@implements(np.mean)
+def mean(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
+) -> Any:
+    a = asarray(a)
+    result = device_dtype(dtype) if dtype is not None else FLOAT64 if a.dtype.kind in "biu" else a.dtype
+    # Small integers add up exactly, and faster than floats. float16 would overflow.
+    exact = a.dtype.kind in "biu" and a.dtype.itemsize <= 4 and a.size < 2**31 and result.kind == "f"
+    total = sum(
+        a, axis, INT64 if exact else FLOAT32 if result == FLOAT16 else result, None, keepdims, where=where
+    )
+    working = FLOAT32 if result == FLOAT16 else result if result.kind in "fc" else FLOAT64
+    count = count_selected(a, axis, keepdims, where)
+    quotient = total.astype(working, copy=False) / (count if type(count) is int else count.astype(working))
+    return deliver(quotient.astype(result, copy=False), out, "unsafe")

@@ -1,0 +1,1 @@
+"""Elementwise operations and their reductions, with NumPy's rules. They take views and return nodes."""

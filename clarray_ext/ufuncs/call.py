@@ -1,0 +1,277 @@
+"""Calling a row of the table as NumPy calls a ufunc."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..cl.context import Context
+from ..dtypes import BOOL, DType, device_dtype, int_range
+from ..graph.host import download
+from ..graph.node import Form, Node, elementwise_form
+from ..graph.op import Op
+from ..graph.record import apply, cast, convert, record
+from ..graph.storage import View
+from ..graph.write import check_writeable, write
+from ..layout import Layout, Shape, broadcast_shapes, dense, dense_like
+from ..options import current_options
+from .activation import activate
+from .operands import WEAK, as_operand, context_of, kind_of
+from .reduction import reduce_row
+from .row import Row, make_op, row_op
+from .saturation import saturated, saturating_cast
+from .selection import where_op
+from .table import COMPARISONS, POWER_SHORTCUTS, ROWS
+
+_POWER = ROWS[np.power]
+MAX_KNOWN_CALLS = 8192
+SCALAR_TYPES = frozenset((*WEAK, bool, *(np.dtype(char).type for char in "?bhilqBHILQefdFD")))
+
+# The forms of calls that have passed every check, by row, `out` and the operands' layouts or types.
+_known: dict[tuple[Any, ...], Form] = {}
+
+
+def evaluate(row: Row, inputs: Sequence[Any], out: View | None = None) -> Node:
+    """A call with one output and no keyword but `out`. This is the hot path of every operator."""
+    key: list[Any] = [row, out._layout if out is not None else None]
+    sources, scalars = [], []
+    for value in inputs:
+        if type(value) in SCALAR_TYPES:
+            key.append(type(value))
+            scalars.append(value)
+        elif isinstance(value, View):
+            key.append(value._layout)
+            sources.append(value._value())
+        else:
+            return call(row, inputs, (out,))[0]
+    if not sources or (row.enhanced and not current_options().plain):
+        return call(row, inputs, (out,))[0]
+    if row is _POWER:
+        key.append(_exponent_class(inputs[1]))
+    form = _known.get(tuple(key)) or _learn(tuple(key), inputs, out)
+    try:
+        if form is not None and scalars:
+            scalars = [to_argument(value) for to_argument, value in zip(form.converters, scalars)]  # noqa: B905
+    except OverflowError:  # an error for most ufuncs, but not for comparisons
+        form = None
+    if form is None:
+        return call(row, inputs, (out,))[0]
+    node = record(sources[0].context, form, tuple(sources), tuple(scalars))
+    if out is not None:
+        check_writeable(out, "output array")
+        write(out, node)
+    return node
+
+
+def _learn(key: tuple[Any, ...], inputs: Sequence[Any], out: View | None) -> Form | None:
+    row = key[0]
+    operands = [value._value() if isinstance(value, View) else _strong(value) for value in inputs]
+    out_dtype = out._layout.dtype if out is not None else None
+    *loop, result = resolve(row, tuple(map(kind_of, operands)), (out_dtype,), None, "same_kind")
+    if row is _POWER and loop[1].kind == "i" and key[-1] in ("array", "negative", -1):
+        return None
+    _result_shape(operands, (out,))
+    op, layouts = _select_op(row, tuple(loop), result, operands), _layouts(operands)
+    fits_out = out is not None and out._layout.dense and out_dtype == result
+    if len(_known) >= MAX_KNOWN_CALLS:
+        _known.clear()
+    form = _known[key] = elementwise_form(op, layouts, out._layout if out is not None and fits_out else None)
+    return form
+
+
+def _strong(scalar: Any) -> Any:
+    return np.bool_(scalar) if type(scalar) is bool else scalar
+
+
+def _layouts(operands: Sequence[Any]) -> tuple[Layout | None, ...]:
+    return tuple(operand.layout if type(operand) is Node else None for operand in operands)
+
+
+def _exponent_class(exponent: Any) -> Any:
+    """All that the choice of code depends on."""
+    if isinstance(exponent, View | Node):
+        return "array"
+    return exponent if exponent in POWER_SHORTCUTS else "negative" if exponent.real < 0 else None
+
+
+def call(
+    row: Row,
+    inputs: Sequence[Any],
+    out: Sequence[View | None] = (),
+    *,
+    where: Any = True,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+    order: str | None = "K",
+    subok: bool = True,
+    signature: Any = None,
+) -> list[Node]:
+    """The whole ufunc call. Returns a value for each output, having written those in `out`."""
+    outs = tuple(out) or (None,) * row.ufunc.nout
+    context = context_of((*inputs, *outs, where))
+    operands = [as_operand(value, context) for value in inputs]
+    mask = as_mask(where, context)
+    if dtype is not None:
+        if signature is not None:
+            raise TypeError("cannot specify both 'signature' and 'dtype'")
+        signature = (None,) * row.ufunc.nin + (np.dtype(dtype),) * row.ufunc.nout
+    shape = _result_shape([*operands, mask], outs)
+    targets = tuple(None if target is None else target._layout.dtype for target in outs)
+    options = current_options()
+    saturate, activation = (options.saturate, options.activation) if row.enhanced else (False, None)
+    nodes = _saturating(row, operands, dtype, targets[0], mask, context) if saturate else None
+    if nodes is None:
+        loop = resolve(row, tuple(map(kind_of, operands)), targets, signature, casting)
+        nodes = _results(row, loop, operands, mask, context)
+    if activation is not None:
+        nodes = [activate(nodes[0], activation)]
+    nodes = [
+        _shaped(node, shape, order, operands) if target is None else _masked(node, mask, target)
+        for node, target in zip(nodes, outs, strict=True)
+    ]
+    if len(outs) > 1 and any(target is not None for target in outs):
+        # Held, so that writing the first output cannot change what the second reads.
+        values = [View._of(node) for node in nodes]
+        for target, value in zip(outs, values, strict=True):
+            if target is not None:
+                write(target, value._value())
+        return [value._value() for value in values]
+    if outs[0] is not None:
+        write(outs[0], nodes[0])
+    return nodes
+
+
+def as_mask(where: Any, context: Context) -> Any:
+    """The operand for a `where=` argument; None if it selects everything."""
+    if where is True:
+        return None
+    mask = as_operand(where if isinstance(where, View | np.ndarray) else np.asarray(where, BOOL), context)
+    if mask.dtype != BOOL:
+        raise TypeError(
+            f"Cannot cast array data from {mask.dtype!r} to dtype('bool') according to the rule 'safe'"
+        )
+    return mask
+
+
+def _result_shape(operands: Sequence[Any], outs: Sequence[View | None]) -> Shape:
+    given = [target for target in outs if target is not None]
+    shapes = [operand.shape for operand in operands if type(operand) is Node]
+    shape = broadcast_shapes([*shapes, *(target._layout.shape for target in given)])
+    for target in given:
+        check_writeable(target, "output array")
+        if target._layout.shape != shape:
+            raise ValueError(
+                f"non-broadcastable output operand with shape {target._layout.shape} "
+                f"doesn't match the broadcast shape {shape}"
+            )
+    return shape
+
+
+@lru_cache(4096, typed=True)
+def _resolve(ufunc: np.ufunc, signature: Any, casting: Any, *kinds: Any) -> tuple[DType, ...]:
+    keywords = {} if signature is None else {"signature": signature}
+    return tuple(map(device_dtype, ufunc.resolve_dtypes(kinds, casting=casting, **keywords)))
+
+
+def resolve(
+    row: Row, inputs: tuple[Any, ...], outputs: tuple[DType | None, ...], signature: Any, casting: str
+) -> tuple[DType, ...]:
+    """The dtypes of the loop that NumPy would run, inputs first. Raises NumPy's casting errors."""
+    return _resolve(row.ufunc, signature, casting, *inputs, *outputs)
+
+
+def _results(
+    row: Row, loop: tuple[DType, ...], operands: list[Any], mask: Any, context: Context
+) -> list[Node]:
+    inputs, results = loop[: row.ufunc.nin], loop[row.ufunc.nin :]
+    if row in COMPARISONS and inputs[0].kind in "iu":
+        inputs, operands = _comparable(inputs, operands)
+    if row is _POWER and inputs[1].kind == "i":
+        _check_exponent(operands[1], mask)
+    pairs = zip(row.parts or (row,), results, strict=True)
+    return [
+        apply(_select_op(part, inputs, result, operands), *operands, context=context)
+        for part, result in pairs
+    ]
+
+
+def _select_op(row: Row, inputs: tuple[DType, ...], result: DType, operands: Sequence[Any]) -> Op:
+    if row is _POWER and type(operands[1]) is not Node and operands[1] in POWER_SHORTCUTS:
+        return _power_op(operands[1].real, result)
+    if row in COMPARISONS and inputs[0] != inputs[1]:
+        return _mixed_comparison_op(row, inputs)
+    return row_op(row, inputs, result)
+
+
+@cache
+def _power_op(exponent: float, dtype: DType) -> Op:
+    code = next((c for kinds, c in POWER_SHORTCUTS[exponent].items() if dtype.kind in kinds), None)
+    return make_op("power", (dtype, dtype), dtype, code) if code else row_op(_POWER, (dtype, dtype), dtype)
+
+
+@cache
+def _mixed_comparison_op(row: Row, inputs: tuple[DType, ...]) -> Op:
+    """int64 against uint64, exactly."""
+    sign = COMPARISONS[row]
+    signed, (left, right) = ("x", (0, 1)) if inputs[0].kind == "i" else ("y", (1, 0))
+    code = f"{signed} < 0 ? ($S){left} {sign} ($S){right} : as_$U(x) {sign} as_$U(y)"
+    return make_op(row.name, inputs, BOOL, code)
+
+
+def _comparable(inputs: tuple[DType, ...], operands: list[Any]) -> tuple[tuple[DType, ...], list[Any]]:
+    """A Python integer beyond the other operand's range compares as an infinity would."""
+    for position, (dtype, value) in enumerate(zip(inputs, operands, strict=True)):
+        low, high = int_range(dtype)
+        if type(value) is int and not low <= value <= high:
+            operands = [*operands[:position], np.inf if value > 0 else -np.inf, *operands[position + 1 :]]
+            return (np.dtype(np.float32),) * 2, operands
+    return inputs, operands
+
+
+def _check_exponent(exponent: Any, mask: Any) -> None:
+    if type(exponent) is not Node:
+        negative = exponent < 0
+    elif negative := exponent.dtype.kind == "i":
+        if mask is not None:
+            exponent = apply(where_op(exponent.dtype), exponent, 0, mask)
+        negative = download(reduce_row(ROWS[np.bitwise_or], exponent, axis=None)) < 0
+    if negative:
+        raise ValueError("Integers to negative integer powers are not allowed.")
+
+
+def _saturating(
+    row: Row, operands: list[Any], dtype: Any, out_dtype: DType | None, mask: Any, context: Context
+) -> list[Node] | None:
+    """None if the output is not an integer, where saturation has no effect."""
+    kinds = tuple(map(kind_of, operands))
+    target = out_dtype if dtype is None else device_dtype(dtype)
+    if target is None:
+        target = resolve(row, kinds, (None,), None, "same_kind")[-1]
+    if target.kind not in "iu":
+        return None
+    if row.ufunc is not np.divide and all(np.dtype(kind).kind in "biu" for kind in kinds):
+        if row is _POWER:
+            _check_exponent(operands[1], mask)
+        node = saturated(row, operands[0], operands[1], target, context)
+    else:
+        (node,) = _results(row, resolve(row, kinds, (None,), None, "same_kind"), operands, mask, context)
+        node = saturating_cast(node, target)
+    return [node if out_dtype is None else saturating_cast(node, out_dtype)]
+
+
+def _masked(node: Node, mask: Any, target: View) -> Node:
+    if mask is None:
+        return node
+    dtype = target._layout.dtype
+    return apply(where_op(dtype), cast(node, dtype), target._value(), mask)
+
+
+def _shaped(node: Node, shape: Shape, order: str | None, operands: Sequence[Any]) -> Node:
+    """A new result, grown to the shape of `where` and laid out in `order`."""
+    if order in ("K", None) and node.shape == shape:
+        return node
+    if order in ("A", "a"):
+        order = "F" if all(o.layout.f_contiguous for o in operands if type(o) is Node) else "C"
+    layout = dense_like(node.layout if node.shape == shape else dense(node.dtype, shape), node.dtype, order)
+    return node if layout is node.layout else convert(node, layout)

@@ -1,0 +1,19 @@
+// Integer helpers for signed and unsigned types alike. Signed overflow is undefined in C, so
+// arithmetic that may wrap is done unsigned.
+
+INLINE $T negate_$T($T x) { return convert_$T(-convert_$W(x)); }
+
+// A divisor that cannot trap. It must be chosen before dividing: a compiler may delete a later check.
+INLINE $T safe_divisor_$T($T x, $T y) {
+    return y == ($T)0 || (x == ($T)$MIN && x < ($T)0 && y == ($T)-1) ? ($T)1 : y;
+}
+
+INLINE $T quotient_$T($T x, $T y) { return y == ($T)0 ? ($T)0 : ($T)(x / safe_divisor_$T(x, y)); }
+
+INLINE $T remainder_$T($T x, $T y) { return x % safe_divisor_$T(x, y); }
+
+// Whether truncation rounded the quotient up.
+INLINE $S rounded_up_$T($T x, $T y) {
+    $T rest = remainder_$T(x, y);
+    return rest != ($T)0 && (rest < ($T)0) != (y < ($T)0);
+}

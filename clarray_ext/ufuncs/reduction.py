@@ -1,0 +1,132 @@
+"""`ufunc.reduce`, `argmin` and `argmax`."""
+
+import operator
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ..dtypes import FLOAT16, FLOAT32, INT32, INT64, DType, device_dtype
+from ..errors import Unsupported
+from ..graph.casts import cast_op
+from ..graph.node import Node
+from ..graph.op import Op
+from ..graph.record import apply, cast
+from ..kernels.reduce import Reducer, reduce
+from ..layout import Shape, broadcast
+from .row import COMPLEX, Row, row_op
+from .selection import where_op
+from .table import highest, lowest
+
+NO_VALUE: Any = np._NoValue  # type: ignore[attr-defined]
+
+
+def reduced_axes(axis: Any, ndim: int) -> Shape:
+    if axis is None or (ndim == 0 and axis in (0, -1)):
+        return tuple(range(ndim))
+    return tuple(sorted(normalize_axis_tuple(axis, ndim)))
+
+
+def reduce_row(
+    row: Row,
+    node: Node,
+    axis: Any = 0,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = NO_VALUE,
+    mask: Any = None,
+) -> Node:
+    """`mask` is an operand of dtype bool."""
+    has_initial = initial is not NO_VALUE and initial is not None
+    if type(axis) is list:
+        raise TypeError("'list' object cannot be interpreted as an integer")
+    axes = reduced_axes(axis, len(node.shape))
+    outline = tuple(min(n, 1) for n in node.shape)
+    start = 0 if has_initial else initial
+    result = _result_dtype(row.ufunc, node.dtype, outline, axes, dtype, start, mask is not None)
+    if row.identity is None and (has_initial or mask is not None or row.ufunc is np.power):
+        raise Unsupported(f"this form of {row.name}.reduce has no device version")
+    reducer = _reducer(row, result)
+    if result == FLOAT16:  # the elements are rounded to it, though they are accumulated wider
+        node = cast(node, result)
+    if mask is not None:
+        if type(mask) is Node:
+            broadcast(mask.layout, node.shape)
+        node = apply(where_op(result), node, reducer.identity, mask)
+    if has_initial and type(initial) is not Node:
+        initial = np.array(initial, result)[()]
+    node = reduce(node, reducer, axes, bool(keepdims))
+    return apply(row_op(row, (result, result), result), initial, node) if has_initial else node
+
+
+@lru_cache(1024)
+def _result_dtype(
+    ufunc: np.ufunc, source: DType, outline: Shape, axes: Shape, dtype: Any, initial: Any, masked: bool
+) -> DType:
+    """Runs NumPy's own reduction on one element or none, for its dtype and all its errors."""
+    keywords: dict[str, Any] = {} if initial is NO_VALUE else {"initial": initial}
+    if masked:
+        keywords["where"] = np.ones(outline, bool)
+    return device_dtype(ufunc.reduce(np.ones(outline, source), axes, dtype, **keywords).dtype)
+
+
+@cache
+def _reducer(row: Row, result: DType) -> Reducer:
+    wide = FLOAT32 if result == FLOAT16 and row.identity else result
+    if row.ufunc.resolve_dtypes((wide, wide, None)) != (wide, wide, wide):
+        raise Unsupported(f"{row.name}.reduce has no device version for {result}")
+    if row.ufunc is np.add and wide.kind in "fc":
+        return _compensated_sum(wide, result)
+    return Reducer(
+        f"{row.name}.reduce",
+        (row_op(row, (wide, wide), wide),),
+        cast_op(wide, result),
+        row.identity(wide) if row.identity else 0,
+        exact=wide.kind in "biu",
+        ordered=row.identity is None,
+    )
+
+
+def _compensated_sum(dtype: DType, result: DType) -> Reducer:
+    """Carries each addition's rounding error along (Knuth's two-sum), which beats pairwise summation."""
+
+    def op(name: str, count: int, returns: DType, expression: str) -> Op:
+        parts = [expression.replace("#", part) for part in ((".re", ".im") if dtype.kind == "c" else ("",))]
+        code = f"$T r = {{{', '.join(parts)}}}; return r;" if dtype.kind == "c" else parts[0]
+        return Op(name, (dtype,) * count, returns, code)
+
+    rounded = "((x# + y#) - x#)"
+    error = f"z# + (w# + ((x# - ((x# + y#) - {rounded})) + (y# - {rounded})))"
+    merge = op("sum", 4, dtype, "x# + y#"), op("sum_error", 4, dtype, error)
+    return Reducer("add.reduce", merge, op("total", 2, result, "isfinite(y#) ? x# + y# : x#"), 0)
+
+
+def arg_extreme(name: str, node: Node, axis: Any, keepdims: bool) -> Node:
+    """`name` is "argmin" or "argmax"."""
+    axes = reduced_axes(axis if axis is None else operator.index(axis), len(node.shape))
+    if any(node.shape[a] == 0 for a in axes):
+        raise ValueError(f"attempt to get {name} of an empty sequence")
+    index = INT32 if node.layout.size < 2**31 - 2**24 else INT64
+    return reduce(node, _arg_reducer(name, node.dtype, index), axes, bool(keepdims))
+
+
+@cache
+def _arg_reducer(name: str, dtype: DType, index: DType) -> Reducer:
+    """The first NaN wins, or else the first of the extreme values."""
+    sign, (small, large) = (">", "yx") if name == "argmax" else ("<", "xy")
+    helpers, earlier = (COMPLEX,) * (dtype.kind == "c"), "convert_$S(z < w)"
+    if dtype.kind == "c":
+        ordinary = f"!has_nan_$T(y) && (below_$T({small}, {large}) || (same_$T(x, y) && {earlier}))"
+        wins, pick = f"has_nan_$T(x) ? !has_nan_$T(y) || {earlier} : {ordinary}", "choose_$T(wins, x, y)"
+    else:
+        wins, pick = f"x {sign} y || (x == y && {earlier})", "wins ? x : y"
+        if dtype.kind == "f":
+            wins = f"{wins} || (x != x && (y == y || {earlier}))"
+    decide, parameters = f"$S wins = {wins};", (dtype, dtype, index, index)
+    merge = (
+        Op(name, parameters, dtype, f"{decide} return {pick};", helpers=helpers, moves=dtype == FLOAT16),
+        Op(name, parameters, index, f"{decide} return convert_$R(wins) ? z : w;", helpers=helpers),
+    )
+    identity = lowest(dtype) if name == "argmax" else highest(dtype)
+    return Reducer(name, merge, Op("index", (dtype, index), INT64, "y"), identity, indexed=True, exact=True)

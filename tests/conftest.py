@@ -1,0 +1,39 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+import clarray_ext as cx
+
+MASKS = {
+    # The code that a GPU gets, on whatever device is here.
+    "gpu": {"is_cpu": False, "shares_host_memory": False},
+    "weak": {"is_cpu": False, "max_group_size": 64, "local_memory": 16384, "max_argument_bytes": 1024},
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--mask", choices=MASKS, help="make the device claim to be of another kind")
+    parser.addoption("--programs", type=int, default=12, help="random programs for each graph limit")
+
+
+def pytest_report_header():
+    return f"device: {cx.current_context().device}"
+
+
+@pytest.fixture(scope="session")
+def session_context(request):
+    mask = request.config.getoption("--mask")
+    default = cx.current_context()
+    return cx.Context(dataclasses.replace(default.device, **MASKS[mask])) if mask else default
+
+
+@pytest.fixture(autouse=True)
+def context(session_context):
+    with session_context, np.errstate(all="ignore"):
+        yield session_context
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
