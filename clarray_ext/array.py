@@ -302,7 +302,7 @@ class CLArray(Operators):
             return self.T.reshape(wanted[::-1], copy=copy).T
         target = None if copy else layout.reshaped(self._layout, wanted)
         if target is not None:
-            return self._view(target)
+            return self if self._flags & SCALAR and not wanted else self._view(target)
         if copy is False:
             raise ValueError("Unable to avoid creating a copy while reshaping.")
         return self.copy().reshape(wanted)
@@ -318,7 +318,7 @@ class CLArray(Operators):
         order = tuple(range(self.ndim))[::-1] if given is None else normalize_axis_tuple(given, self.ndim)
         if len(order) != self.ndim:
             raise ValueError("axes don't match array")
-        return self._view(layout.transposed(self._layout, order))
+        return self if self._flags & SCALAR else self._view(layout.transposed(self._layout, order))
 
     @property
     def T(self) -> Self:

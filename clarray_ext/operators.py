@@ -127,7 +127,7 @@ class Operators(View):
     def _call_with_keywords(
         cls, row: Row, inputs: Sequence[Any], out: Sequence[Any] = (), **kwargs: Any
     ) -> Any:
-        given = out or (None,) * row.ufunc.nout
+        given: Sequence[Any] = out or (None,) * row.ufunc.nout
         targets = [cls._stand_in(target, inputs) for target in given]
         nodes = (
             call(row, inputs, targets, **kwargs)

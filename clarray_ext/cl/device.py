@@ -50,6 +50,10 @@ class Device:
         )
 
     @property
+    def is_pocl(self) -> bool:
+        return self.platform == "Portable Computing Language"
+
+    @property
     def group_size(self) -> int:
         """The usual work-group size: a power of two, fixed because PoCL recompiles for each new one."""
         return min(256, 1 << (self.max_group_size.bit_length() - 1))

@@ -47,9 +47,7 @@ def _candidates() -> tuple[Device, ...]:
         except cl.Error:  # a driver whose hardware is absent
             continue
     # Among CPU runtimes, Intel's builds and launches faster than PoCL.
-    return tuple(
-        sorted(found, key=lambda d: (d.is_cpu, d.shares_host_memory, "Portable" in d.platform, -d.memory))
-    )
+    return tuple(sorted(found, key=lambda d: (d.is_cpu, d.shares_host_memory, d.is_pocl, -d.memory)))
 
 
 @cache
@@ -98,7 +96,7 @@ def select(wanted: Device | int | str | None = None) -> Device:
 
 
 def _searchable(device: Device) -> str:
-    alias = " pocl" if "Portable" in device.platform else ""
+    alias = " pocl" if device.is_pocl else ""
     return f"{device.name} {device.platform}{alias}".lower()
 
 

@@ -122,8 +122,9 @@ def _generate(graph: Graph, design: Design, parameters: dict[str, DType | None],
         "PARAMETERS": ", ".join(declared),
         "ARGUMENTS": ", ".join(parameters),
     }
-    parts = [_macros(head), read_source(__file__, "prelude.cl"), source.text()]
-    parts += [_macros(aliases | dict(design.defines)), design.source]
+    parts = [_macros(head), read_source(__file__, "prelude.cl")]
+    parts += [read_source(__file__, "pocl.cl")] * graph.device.is_pocl
+    parts += [source.text(), _macros(aliases | dict(design.defines)), design.source]
     return Kernel(_label(design), "\n".join(parts), list(parameters.values()))
 
 

@@ -5,6 +5,8 @@ typedef struct { ulong size; bool negative; } exact;
 
 INLINE exact exact_of(ulong size, bool negative) { exact x = {size, negative && size}; return x; }
 
+#define EXACT(x) exact_of(x < 0 ? -(ulong)x : (ulong)x, x < 0)
+
 INLINE bool exact_below(exact x, exact y) {
     return x.negative != y.negative ? x.negative : x.negative ? x.size > y.size : x.size < y.size;
 }

@@ -3,6 +3,9 @@
 
 INLINE $T negate_$T($T x) { return convert_$T(-convert_$W(x)); }
 
+// PoCL's abs is undefined for the most negative value.
+INLINE $U magnitude_$T($T x) { return convert_$U(x < ($T)0 ? negate_$T(x) : x); }
+
 // A divisor that cannot trap. It must be chosen before dividing: a compiler may delete a later check.
 INLINE $T safe_divisor_$T($T x, $T y) {
     return y == ($T)0 || (x == ($T)$MIN && x < ($T)0 && y == ($T)-1) ? ($T)1 : y;

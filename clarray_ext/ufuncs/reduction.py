@@ -19,7 +19,7 @@ from .row import COMPLEX, Row, row_op
 from .selection import where_op
 from .table import highest, lowest
 
-NO_VALUE: Any = np._NoValue  # type: ignore[attr-defined]
+NO_VALUE: Any = np._NoValue
 
 
 def reduced_axes(axis: Any, ndim: int) -> Shape:

@@ -46,7 +46,7 @@ def _exact_op(row: Row, x: DType, y: DType, target: DType) -> Op:
             return row_op(row, (wide, wide), wide)
     least, most = int_range(target)
     code = f"""
-        exact r = exact_{row.name}(exact_of(abs(x), x < 0), exact_of(abs(y), y < 0));
+        exact r = exact_{row.name}(EXACT(x), EXACT(y));
         return r.negative ? -min(r.size, {-least}UL) : min(r.size, {most}UL);
     """
     helpers = (read_source(__file__, "exact.cl"),)
@@ -57,12 +57,13 @@ def _bounds(name: str, x: tuple[int, int], y: tuple[int, int]) -> tuple[float, f
     """A range that holds both operands and every result."""
     differences = [a - b for a in x for b in y]
     products = [a * b for a in x for b in y]
-    results: list[Any] = {
+    by_name: dict[str, list[Any]] = {
         "add": [a + b for a in x for b in y],
         "subtract": differences,
         "multiply": products,
         "prelu": products,
         "squared_difference": [d * d for d in differences],
         "power": [np.inf],
-    }.get(name, [-a for a in x if y[0] < 0])
+    }
+    results = by_name.get(name, [-a for a in x if y[0] < 0])
     return min(*results, *x, *y), max(*results, *x, *y)

@@ -7,7 +7,7 @@ import numpy as np
 from ..dtypes import DType, int_range
 from ..graph.casts import ROUND_X_TO_HALF
 from ..graph.op import DIVISION, TRANSCENDENTAL
-from .row import COMPLEX, REAL, Code, Row, complex_, complex_math, integer, math
+from .row import COMPLEX, INTEGER, REAL, Code, Row, complex_, complex_math, integer, math
 
 ROWS: dict[Any, Row] = {}
 
@@ -114,9 +114,17 @@ row(
     **_POWER,
 )
 row(np.float_power, **_POWER)
-_EUCLID = "$U a = abs(x), b = abs(y); while (b) { $U rest = a % b; a = b; b = rest; }"
-row(np.gcd, identity=0, iu=Code(_EUCLID + " return a;", 4 * TRANSCENDENTAL, lanewise=True))
-row(np.lcm, iu=Code(_EUCLID + " return a ? ($W)abs(x) / a * abs(y) : 0;", 4 * TRANSCENDENTAL, lanewise=True))
+_EUCLID = "$U a = magnitude_$T(x), b = magnitude_$T(y); while (b) { $U rest = a % b; a = b; b = rest; }"
+row(np.gcd, identity=0, iu=Code(_EUCLID + " return a;", 4 * TRANSCENDENTAL, (INTEGER,), lanewise=True))
+row(
+    np.lcm,
+    iu=Code(
+        _EUCLID + " return a ? ($W)magnitude_$T(x) / a * magnitude_$T(y) : 0;",
+        4 * TRANSCENDENTAL,
+        (INTEGER,),
+        lanewise=True,
+    ),
+)
 
 # Powers that need no `pow`. The list is closed, since each exponent is a kernel of its own.
 POWER_SHORTCUTS: dict[float, dict[str, str | Code]] = {
@@ -203,10 +211,11 @@ row(np.arccosh, f=math("acosh(x)"), c=complex_math("acosh_$T(x)"))
 row(np.arctanh, f=math("atanh(x)"), c=complex_math("atanh_$T(x)"))
 row(np.arctan2, f=math("atan2(x, y)"))
 row(np.hypot, identity=0, f=math("hypot(x, y)"))
-for _ufunc in (np.deg2rad, np.radians):
-    row(_ufunc, f="x * (M_PI$P / 180)")
-for _ufunc in (np.rad2deg, np.degrees):
-    row(_ufunc, f="x * (180 / M_PI$P)")
+_TO_RADIANS, _TO_DEGREES = "x * (M_PI$P / 180)", "x * (180 / M_PI$P)"
+row(np.deg2rad, f=_TO_RADIANS)
+row(np.radians, f=_TO_RADIANS)
+row(np.rad2deg, f=_TO_DEGREES)
+row(np.degrees, f=_TO_DEGREES)
 
 # Rounding and the parts of a float
 
@@ -241,7 +250,7 @@ row(
 _NEXT_HALF = """
     ushort bits; vstore_half(x, 0, (half *)&bits);
     bits = x == 0 ? (y < 0 ? 0x8001 : 1) : (x < y) == (x > 0) ? bits + 1 : bits - 1;
-    float next = isnan(x) || isnan(y) ? NAN : x == y ? x : vload_half(0, (half *)&bits);
+    float next = isnan(x) || isnan(y) ? NAN : x == y ? y : vload_half(0, (half *)&bits);
 """
 row(np.nextafter, f=Code("nextafter(x, y)", 4), e=Code(_NEXT_HALF + "return next;", 4, lanewise=True))
 row(
@@ -294,7 +303,7 @@ row(np.bitwise_and, identity=lambda dtype: -1 if dtype.kind == "i" else highest(
 row(np.bitwise_or, identity=0, biu="x | y")
 row(np.bitwise_xor, identity=0, biu="x ^ y")
 row(np.invert, biu="~x")
-row(np.bitwise_count, iu="convert_$R(popcount(abs(x)))")
+row(np.bitwise_count, iu=integer("convert_$R(popcount(magnitude_$T(x)))", 2))
 # OpenCL C takes a shift count modulo the width. NumPy shifts everything out.
 row(np.left_shift, iu=f"as_$U(y) < ($U)$BITS ? {_wrapping('<<')} : ($T)0")
 row(np.right_shift, iu="as_$U(y) < ($U)$BITS ? ($T)(x >> y) : x < ($T)0 ? ($T)-1 : ($T)0")

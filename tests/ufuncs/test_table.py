@@ -28,8 +28,8 @@ ULPS = dict.fromkeys(
     "arccosh cbrt hypot deg2rad radians rad2deg degrees".split(),
     4,
 ) | {"tan": 5, "tanh": 5, "arctan": 5, "arctanh": 5, "arctan2": 6, "power": 16, "float_power": 16}
-# NumPy's own answer for (0.0, -0.0) varies with the CPU and the position in the array.
-ZERO_SIGN_VARIES = {"maximum", "minimum", "fmax", "fmin"}
+# NumPy's own answer for (0.0, -0.0) varies with its version, the CPU and the position in the array.
+ZERO_SIGN_VARIES = {"maximum", "minimum", "fmax", "fmin", "nextafter"}
 
 
 def has_loop(ufunc, dtype):
@@ -155,3 +155,10 @@ def _validation_table(name):
 def test_numpys_validation_tables(name):
     for inputs, outputs in _validation_table(name):
         assert_ulps(getattr(np, name)(cx.asarray(inputs)), outputs, ULPS[name], name)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_huge_neighbour_spoils_nothing(dtype, rng):
+    x, y = (rng.standard_normal((2, 999)) * rng.choice([1e-3, 1, 9, 1e30], (2, 999))).astype(dtype)
+    for name, actual, expected in run_all([np.sin, np.cos, np.tan, np.power, np.fmod], x, y):
+        assert_ulps(actual, expected, ULPS.get(name, 0), name)
