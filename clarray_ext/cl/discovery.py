@@ -12,7 +12,7 @@ import pyopencl as cl
 from ..errors import BuildError, DeviceError
 from . import fork
 from .device import Device
-from .programs import build_program
+from .programs import build_kernel
 
 _PROBE = "kernel void run(global float *x) { x[0] = sqrt(x[0]); }"
 
@@ -58,7 +58,7 @@ def fault(device: Device) -> str | None:
         queue = cl.CommandQueue(context)
         value = np.full(1, 9, np.float32)
         buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=value)
-        cl.Kernel(build_program(context, device, _PROBE, "a test kernel"), "run")(queue, (1,), (1,), buffer)
+        build_kernel(context, device, _PROBE, "a test kernel", [None])[0](queue, (1,), (1,), buffer)
         cl.enqueue_copy(queue, value, buffer)
     except (cl.Error, BuildError) as error:
         return str(error)
