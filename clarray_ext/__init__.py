@@ -14,7 +14,8 @@ from .array import CLArray, asarray, asnumpy
 from .cl.context import Context, current_context
 from .cl.device import Device
 from .cl.discovery import devices
-from .errors import BuildError, DeviceError, HostFallbackWarning
+from .configured import Operator, Spec, Status, configure, validate
+from .errors import BuildError, DeviceError, HostFallbackWarning, ValueReadError
 from .explaining import explain
 from .graph.host import synchronize
 from .namespace import numpy_name as _numpy_name

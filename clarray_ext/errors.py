@@ -15,3 +15,7 @@ class Unsupported(TypeError):
 
 class HostFallbackWarning(UserWarning):
     """A function ran on the host, at the price of a download and an upload."""
+
+
+class ValueReadError(RuntimeError):
+    """A function that is being configured asked for an array's values."""

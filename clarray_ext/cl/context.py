@@ -3,7 +3,7 @@
 import atexit
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cached_property
@@ -30,8 +30,8 @@ _shared_lock = RLock()
 class Context:
     """A compile context: a device, one in-order queue, a memory pool and a program cache.
 
-    `with context:` makes it the place where new arrays go. `cache_dir` is where pyopencl keeps built
-    programs, for drivers without a cache of their own. `memory_limit` caps the pool, in bytes.
+    `with context:` makes it the place where new arrays go. `cache_dir` is where built programs are
+    kept, for drivers without a cache of their own. `memory_limit` caps the pool, in bytes.
     """
 
     def __init__(
@@ -137,6 +137,13 @@ class Context:
             host = self._transfers.download(buffer, offset, nbytes)
         events.report("download", "download", start, nbytes)
         return host
+
+    def will_overwrite(self, buffer: Buffer) -> None:
+        """Told before a kernel changes values that a buffer already holds. A rehearsal takes note."""
+
+    def check(self, buffer: Buffer, nbytes: int, judge: Callable[[np.ndarray], None]) -> None:
+        """Show a buffer's bytes to `judge`, whose only effect is to raise if they are wrong."""
+        judge(self.download(buffer, 0, nbytes))
 
     def finish(self) -> None:
         """Block until everything that was launched has run."""

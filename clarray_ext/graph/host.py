@@ -1,15 +1,16 @@
 """Values to and from NumPy arrays, and waiting for them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..cl.context import Context, all_contexts
 from ..dtypes import DType, device_dtype
-from ..layout import Layout, dense_like
+from ..layout import Layout, dense, dense_like
 from .launcher import compute, compute_all, launch_dropped
 from .node import VIEW, Node, computed
-from .record import convert
+from .record import convert, own_memory
 
 
 def host_array(data: Any, dtype: Any = None) -> np.ndarray:
@@ -52,6 +53,20 @@ def download(node: Node) -> np.ndarray:
         size = layout.dtype.itemsize
         raw = context.download(node.buffer, offset * size, layout.nbytes)
     return np.ndarray(layout.shape, layout.dtype, raw, 0, tuple(stride * size for stride in layout.strides))
+
+
+def check(node: Node, judge: Callable[[np.ndarray], None]) -> None:
+    """Show a few values to `judge`, whose only effect is to raise if they are wrong.
+
+    Unlike a download, this can be configured: the operator then checks at every run.
+    """
+    layout = dense(node.dtype, node.shape)
+    with node.context.lock:
+        node = own_memory(node) if node.layout is layout else convert(node, layout)
+        compute(node)
+        node.context.check(
+            node.buffer, layout.nbytes, lambda raw: judge(raw.view(layout.dtype).reshape(layout.shape))
+        )
 
 
 def wait(node: Node) -> None:

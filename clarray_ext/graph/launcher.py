@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from ..cl.context import Context
+from ..cl.rehearsal import Rehearsal
 from ..errors import BuildError
 from . import policy
 from .design import Design, Plan
@@ -100,6 +101,8 @@ def compute_together(roots: list[Node]) -> None:
             return
     outputs = [nodes[position] for position in plan.outputs]
     spare = policy.spare_buffers(nodes, outputs) if plan.nbytes >= policy.LARGE else {}
+    for node in spare:
+        context.will_overwrite(spare[node])
     buffers = [spare.get(node) or context.allocate(node.layout.nbytes) for node in outputs]
     receipt: list[Any] = []
     try:
@@ -138,6 +141,11 @@ def assign(target: Node, value: Node) -> None:
 
 
 def mixed_contexts(one: Context, other: Context) -> ValueError:
+    if isinstance(one, Rehearsal) or isinstance(other, Rehearsal):
+        return ValueError(
+            "a function that is being configured shares no device arrays with the code around it: "
+            "pass each as an argument, with a Spec of its own, and return the results"
+        )
     return ValueError(
         f"the operands belong to different contexts, on {one.device} and on {other.device}: "
         "move one with x.to_device(other.device)"

@@ -47,6 +47,7 @@ def write(target: View, value: Node) -> None:
         if not _safe_in_place(value, affected, old, layout, offset):
             value = value if value.is_pending else convert(value, dense_like(value.layout, value.dtype))
             compute(value)
+        context.will_overwrite(old.buffer)
         assign(view(old, layout, offset), value)
 
 
@@ -62,6 +63,7 @@ def writable_buffer(target: View) -> Buffer:
         compute(node)
         launch_dropped(node.context)
         compute_all([reader for reader in downstream(node.readers()) if reader.is_held][::-1])
+        node.context.will_overwrite(node.buffer)
     return node.buffer
 
 
@@ -83,6 +85,17 @@ def _is_same(value: Node, old: Node, layout: Layout, offset: int) -> bool:
     return value.sources[0] is old and value.scalars[0] == offset
 
 
+def may_overlap(one: View, other: View) -> bool:
+    """Whether two arrays' ranges of bytes meet."""
+    if one._storage is not other._storage or not one._layout.size or not other._layout.size:
+        return False
+    return _meet(_byte_range(one._layout, one._offset), _byte_range(other._layout, other._offset))
+
+
+def _meet(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop
+
+
 def _byte_range(layout: Layout, offset: int) -> range:
     return range(
         (offset + layout.low) * layout.dtype.itemsize, (offset + layout.high + 1) * layout.dtype.itemsize
@@ -97,7 +110,7 @@ def _affected_readers(old: Node, layout: Layout, offset: int) -> list[Node]:
 
         def overlaps(reader: Node) -> bool:
             read = _byte_range(reader.layout, reader.scalars[0]) if reader.form.kind == VIEW else written
-            return read.start < written.stop and written.start < read.stop
+            return _meet(read, written)
 
         readers = list(filter(overlaps, readers))
     return downstream(readers)

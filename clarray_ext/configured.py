@@ -1,0 +1,300 @@
+"""`cx.validate` and `cx.configure`: plan a function once from shapes and dtypes, then run it many times.
+
+The function is called on placeholder arrays in a rehearsal, so it meets the same checks and the same
+planner as an ordinary call.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .array import CLArray, as_shape, asarray
+from .cl.context import Context, as_context
+from .cl.memory import Buffer
+from .cl.rehearsal import Rehearsal
+from .cl.replay import Replay
+from .dtypes import DType, device_dtype
+from .graph.launcher import compute, compute_together, launch_dropped, mixed_contexts
+from .graph.node import EXPORTED, Node, computed
+from .graph.storage import READ_ONLY, SCALAR, Storage
+from .graph.write import check_writeable, may_overlap, writable_buffer, write
+from .layout import Layout, Shape, dense
+from .options import options
+from .routines.fallback import map_nested
+from .ufuncs.operands import WEAK
+
+MAX_RESULTS_PER_KERNEL = 8
+
+
+@dataclass(frozen=True, init=False)
+class Spec:
+    """An array's shape and dtype, without its values."""
+
+    shape: Shape
+    dtype: DType
+
+    def __init__(self, shape: int | Sequence[int], dtype: Any) -> None:
+        object.__setattr__(self, "shape", as_shape(shape))
+        object.__setattr__(self, "dtype", device_dtype(dtype))
+
+    def __repr__(self) -> str:
+        return f"Spec({self.shape}, {self.dtype.name!r})"
+
+    @staticmethod
+    def like(array: Any) -> "Spec":
+        """The spec that an array matches."""
+        if not isinstance(array, Spec | CLArray | np.ndarray | np.generic):
+            raise TypeError(f"expected a Spec or an array, not {type(array).__name__}")
+        return Spec(array.shape, array.dtype)
+
+
+@dataclass(frozen=True)
+class Status:
+    """The answer of `validate`: true if the function would run on the device."""
+
+    reason: str = ""  # why not
+
+    def __bool__(self) -> bool:
+        return not self.reason
+
+
+class _Rehearsed:
+    """What a function did to placeholder arguments, with every result and change planned."""
+
+    def __init__(self, function: Callable[..., Any], specs: Sequence[Spec], real: Context) -> None:
+        self.context = Rehearsal(real)
+        with self.context, options(fallback="raise"):
+            self.arguments = [CLArray(spec.shape, spec.dtype) for spec in specs]
+            self.inputs = [argument._storage.node.buffer for argument in self.arguments]
+            self.results: list[CLArray] = []
+            self.returned = map_nested(self._note_result, function(*self.arguments))
+            self.nodes = [array._storage.node for array in (*self.arguments, *self.results)]
+            self._compute_nodes()
+
+    def _note_result(self, value: Any) -> Any:
+        if isinstance(value, Number | str | None):
+            return value
+        if not isinstance(value, CLArray):
+            raise TypeError(f"a configured function must return device arrays, not {type(value).__name__}")
+        if value.context is not self.context:
+            raise mixed_contexts(self.context, value.context)
+        self.results.append(value)
+        return _ResultNumber(len(self.results) - 1)
+
+    def _compute_nodes(self) -> None:
+        """Values of one shape share a kernel, which saves launches and reads each input once."""
+        wanted = set(self.nodes)
+        with self.context.lock:
+            while waiting := [node for node in self.context.pending if node in wanted]:
+                group = [node for node in waiting if node.shape == waiting[0].shape]
+                compute_together(group[:MAX_RESULTS_PER_KERNEL])
+
+
+@dataclass(frozen=True)
+class _ResultNumber:
+    """Marks a result's place in the tuples, lists and dicts that the function returned."""
+
+    number: int
+
+
+class _Result(NamedTuple):
+    """A view of an argument, or of a new array. Those are numbered together, arguments first."""
+
+    owner: int
+    is_owner: bool  # no view, but that very array
+    layout: Layout
+    offset: int
+    flags: int
+
+
+class Operator:
+    """A function with its kernels planned and built, for arguments that match `specs`.
+
+    It keeps neither the function nor any array that it is given, and threads may share it.
+    """
+
+    def __init__(self, function: Callable[..., Any], specs: Sequence[Spec], context: Context) -> None:
+        self.specs, self.context = tuple(specs), context
+        self._name = getattr(function, "__name__", type(function).__name__)
+        self._layouts = [dense(spec.dtype, spec.shape) for spec in specs]
+        rehearsed = _Rehearsed(function, specs, context)
+        outputs = [node.buffer for node in rehearsed.nodes]
+        self._replay = Replay(context, rehearsed.context, rehearsed.inputs, outputs)
+        self._returned = rehearsed.returned
+
+        def place(node: Node) -> tuple[int, Layout]:
+            return self._replay.slots[node.buffer], node.layout
+
+        self._changes = {
+            number: place(rehearsed.nodes[number])
+            for number, buffer in enumerate(rehearsed.inputs)
+            if buffer.overwritten or outputs[number] is not buffer
+        }
+        owners = list(dict.fromkeys(rehearsed.nodes))
+        self._new = [place(node) for node in owners[len(specs) :]]
+        self._results = [
+            _Result(
+                owners.index(result._storage.node),
+                any(result is argument for argument in rehearsed.arguments),
+                result._layout,
+                result._offset,
+                result._flags,
+            )
+            for result in rehearsed.results
+        ]
+
+    @property
+    def kernels(self) -> list[str]:
+        """The names of the kernels that one run launches."""
+        return [launch.kernel.label for launch in self._replay.launches]
+
+    def __repr__(self) -> str:
+        specs = ", ".join(map(repr, self.specs))
+        return f"<Operator {self._name}({specs}): {len(self.kernels)} kernel(s) on {self.context.device}>"
+
+    def run(self, *arrays: Any, out: Any = None) -> Any:
+        """What the function would return for these arrays. `out` takes its result, or a tuple of them."""
+        context = self.context
+        if len(arrays) != len(self._layouts):
+            raise TypeError(f"{self._name} takes {len(self._layouts)} arrays, not {len(arrays)}")
+        with context.lock:
+            if context.dropped:
+                launch_dropped(context)
+            targets = None if out is None else self._targets(out)
+            owners, slots = list(arrays), []
+            for array, layout in zip(arrays, self._layouts):  # noqa: B905 (the keyword costs 0.2 us)
+                if type(array) is not CLArray or array._layout is not layout or array._offset:
+                    break
+                node = array._storage.node
+                if node.buffer is None or node.context is not context:
+                    break
+                slots.append(node.buffer)
+            if self._changes or len(slots) < len(arrays):
+                slots = self._prepare(owners)
+            self._replay.run(slots)
+            for number, (slot, layout) in self._changes.items():
+                self._store(arrays[number], owners[number], slots[slot], layout)
+            for slot, layout in self._new:
+                owners.append(Storage(computed(context, layout, slots[slot])))
+            results = [_make_result(result, owners, arrays) for result in self._results]
+            if targets is not None:
+                del owners
+                results = _deliver(results, targets)
+        if type(self._returned) is _ResultNumber:
+            return results[0]
+        return map_nested(lambda x: results[x.number] if type(x) is _ResultNumber else x, self._returned)
+
+    __call__ = run
+
+    def _check(self, array: Any, layout: Layout, role: str) -> None:
+        if array.shape != layout.shape:
+            raise ValueError(f"{role} has shape {array.shape}, but {self._name} needs {layout.shape}")
+        if array.dtype != layout.dtype:
+            raise TypeError(f"{role} has dtype {array.dtype}, but {self._name} needs {layout.dtype}")
+        if array.context is not self.context:
+            raise mixed_contexts(self.context, array.context)
+
+    def _targets(self, out: Any) -> tuple[CLArray, ...]:
+        targets = out if isinstance(out, tuple) else (out,)
+        if len(targets) != len(self._results):
+            raise ValueError(f"out must have one array for each of the {len(self._results)} results")
+        for target, result in zip(targets, self._results, strict=True):
+            if not isinstance(target, CLArray):
+                raise TypeError(f"out must be a CLArray, not {type(target).__name__}")
+            self._check(target, result.layout, "out")
+            check_writeable(target, "output array")
+        return targets
+
+    def _prepare(self, arrays: list[Any]) -> list[Buffer]:
+        """The arguments' buffers. An argument that the kernels cannot take as it is becomes a copy."""
+        for number, layout in enumerate(self._layouts):
+            if not isinstance(arrays[number], CLArray):
+                arrays[number] = self._upload(arrays[number], number)
+            self._check(arrays[number], layout, f"argument {number}")
+        for number in self._changes:
+            check_writeable(arrays[number], f"argument {number}, which {self._name} changes,")
+            if any(may_overlap(arrays[number], other) for n, other in enumerate(arrays) if n != number):
+                raise ValueError(f"argument {number}, which {self._name} changes, overlaps another argument")
+        for number, (array, layout) in enumerate(zip(arrays, self._layouts, strict=True)):
+            usable = array._layout.c_contiguous and not array._offset
+            if usable and number in self._changes:
+                # The kernels may reuse its buffer for another result, so nothing else may depend on it.
+                node = array._storage.node
+                usable = node.layout.nbytes == layout.nbytes and not node.state & EXPORTED
+            if not usable:
+                arrays[number] = array.copy()
+        for number, array in enumerate(arrays):
+            compute(array._storage.node)
+            if number in self._changes:
+                writable_buffer(array)
+        return [array._storage.node.buffer for array in arrays]
+
+    def _upload(self, value: Any, number: int) -> CLArray:
+        if number in self._changes or not (
+            type(value) in (*WEAK, bool) or hasattr(value, "__array_interface__")
+        ):
+            raise TypeError(f"argument {number} must be a CLArray, not {type(value).__name__}")
+        dtype = np.result_type(value, self._layouts[number].dtype) if type(value) in WEAK else None
+        return asarray(value, dtype, "C", device=self.context)
+
+    def _store(self, given: CLArray, used: CLArray, buffer: Buffer, layout: Layout) -> None:
+        """Give a changed argument its new values. `used` is it, or the copy that the kernels took."""
+        if buffer is not used._storage.node.buffer:
+            used._storage.replace(computed(self.context, layout, buffer))
+        if used is not given:
+            write(given, used._value())
+
+
+def _make_result(result: _Result, owners: list[Any], given: Sequence[Any]) -> CLArray:
+    number, is_owner, layout, offset, flags = result
+    storage = owners[number]
+    if number < len(given):
+        argument = given[number]
+        if is_owner and isinstance(argument, CLArray):
+            return argument
+        # A write to a view of a copy would be lost.
+        flags |= argument._flags & READ_ONLY if storage is argument else READ_ONLY
+        storage = (storage[...] if storage._flags & SCALAR else storage)._storage
+    array = object.__new__(CLArray)
+    array._storage, array._layout, array._offset, array._flags = storage, layout, offset, flags
+    return array
+
+
+def _deliver(results: list[Any], targets: tuple[CLArray, ...]) -> list[CLArray]:
+    """Empties `results`, so that a whole target can adopt its result's buffer and nothing is copied."""
+    if len(results) > 1:  # writing one target must not change a later result that is a view of it
+        storages = [target._storage for target in targets]
+        results[:] = [result.copy() if result._storage in storages else result for result in results]
+    for target in targets:
+        write(target, results.pop(0)._value())
+    return list(targets)
+
+
+def _checked(function: Any, specs: Sequence[Any]) -> list[Spec]:
+    if not callable(function):
+        raise TypeError(f"expected a function, not {type(function).__name__}")
+    return [Spec.like(spec) for spec in specs]
+
+
+def validate(fn: Callable[..., Any], *specs: Any, context: Any = None) -> Status:
+    """Whether `fn` would run on the device for these specs, or arrays like these, and if not, why.
+
+    Nothing is allocated, compiled or launched.
+    """
+    described, real = _checked(fn, specs), as_context(context)
+    try:
+        _Rehearsed(fn, described, real)
+    except Exception as error:
+        return Status(f"{type(error).__name__}: {error}")
+    return Status()
+
+
+def configure(fn: Callable[..., Any], *specs: Any, context: Any = None) -> Operator:
+    """Plan and compile `fn` for these specs, or arrays like these. Raises where `validate` would say no.
+
+    `fn` is called once, now. The host values that it uses become constants.
+    """
+    return Operator(fn, _checked(fn, specs), as_context(context))
