@@ -1,0 +1,64 @@
+// Packs the elements that a mask selects. A first launch counts those in each group's span; the second
+// is given where each span's elements start.
+
+#define ITEMS (VECTORS * LANES)
+
+// Reads the vector at i. Lanes past the end are not selected.
+INLINE void fetch(PARAMETERS, index_t i, index_t end, uchar *selected, value_t *values) {
+    bool full = i + LANES <= end;
+    a_values loaded = a_load(min(i, end - 1), full);
+    mask_unpack(loaded.v0, selected);
+    if (!full) EACH_LANE(LANES) selected[lane] &= i + lane < end;
+#if !COUNTS
+    value_unpack(loaded.v1, values);
+#endif
+}
+
+KERNEL {
+    index_t group = get_group_id(0), first = group * span, end = first + min(span, a_length - first);
+    global long *starts = (global long *)table;
+    uint me = get_local_id(0);
+    uchar selected[ITEMS];
+    value_t values[ITEMS];
+#if !IS_CPU
+    local uint scratch[PREFIX_WORDS];
+#endif
+
+#if COUNTS
+    uint count = 0;
+    for (index_t i = first + me * LANES; i < end; i += GROUP_SIZE * LANES) {
+        fetch(ARGUMENTS, i, end, selected, values);
+        UNROLL EACH(LANES) count += selected[lane];
+    }
+#if !IS_CPU
+    group_prefix(count, scratch, &count);
+#endif
+    if (me == 0) starts[group] = count;
+
+#elif IS_CPU
+    index_t place = starts[group], limit = starts[group + 1];
+    for (index_t i = first; i < end && place < limit; i += LANES) {
+        fetch(ARGUMENTS, i, end, selected, values);
+        if (place + LANES <= limit) {  // an unselected element is overwritten, which saves a branch
+            UNROLL EACH(LANES) { value_write(out, place, values[lane]); place += selected[lane]; }
+        } else {
+            EACH(LANES) if (selected[lane]) value_write(out, place++, values[lane]);
+        }
+    }
+
+#else
+    local value_t packed[GROUP_SIZE * ITEMS];
+    index_t place = starts[group];
+    for (index_t tile = first; tile < end; tile += GROUP_SIZE * ITEMS) {
+        UNROLL for (int k = 0; k < ITEMS; k += LANES)
+            fetch(ARGUMENTS, tile + me * ITEMS + k, end, selected + k, values + k);
+        uint count = 0, total;
+        UNROLL EACH(ITEMS) count += selected[lane];
+        uint slot = group_prefix(count, scratch, &total);
+        UNROLL EACH(ITEMS) if (selected[lane]) packed[slot++] = values[lane];
+        SYNC();
+        for (uint k = me; k < total; k += GROUP_SIZE) value_write(out, place + k, packed[k]);
+        place += total;
+    }
+#endif
+}

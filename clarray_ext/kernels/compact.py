@@ -1,0 +1,54 @@
+"""The compaction skeleton: the elements that a mask selects, packed in C order."""
+
+import numpy as np
+
+from ..dtypes import BOOL, INT64, DType, register_dtype
+from ..graph.design import Design
+from ..graph.host import download, upload
+from ..graph.launcher import launch
+from ..graph.loader import make_loader, vector_lanes
+from ..graph.node import Node, computed
+from ..graph.op import read_source
+from ..graph.planner import lower
+from ..graph.trace import BUFFER, Graph
+from ..layout import dense
+from .spans import group_size, share_out
+
+THREAD_BYTES = 32  # of values that a GPU thread holds
+
+
+def compact(mask: Node, values: Node, dtype: DType) -> Node:
+    """`values[mask]` as `dtype`, for nodes of one shape. Waits for the device, to learn the length."""
+    context, size = mask.context, mask.layout.size
+    if not size:
+        return computed(context, dense(dtype, (0,)))
+    tile = group_size(context.device) * THREAD_BYTES
+    span, splits = share_out(context.device, 1, size, tile)
+    counts = computed(context, dense(INT64, (splits,)))
+    launch(context, _design, (BOOL, span, splits), [mask], (counts.buffer, counts.buffer))
+    starts = np.concatenate([[0], download(counts).cumsum()])
+    result = computed(context, dense(dtype, (int(starts[-1]),)))
+    if result.layout.size:
+        table = upload(context, starts)
+        launch(context, _design, (dtype, span, splits), [mask, values], (table.buffer, result.buffer))
+    return result
+
+
+def _design(graph: Graph, dtype: DType, span: int, splits: int) -> Design:
+    device, counts = graph.device, len(graph.roots) == 1
+    flow = lower(graph, range(len(graph.roots)), dtypes=[BOOL, dtype])
+    items = THREAD_BYTES // register_dtype(dtype).itemsize
+    lanes = vector_lanes(device, flow.widest)
+    if not device.is_cpu:
+        lanes = min(lanes, items)
+    return Design(
+        "count" if counts else "compact",
+        read_source(__file__, "group.cl") + read_source(__file__, "compact.cl"),
+        groups=splits,
+        group_size=group_size(device),
+        loaders=[make_loader("a", flow, [range(len(flow.shape))], lanes, device)],
+        parameters={"table": BUFFER, "out": BUFFER},
+        sizes={"span": span},
+        defines={"LANES": lanes, "VECTORS": 1 if device.is_cpu else items // lanes, "COUNTS": int(counts)},
+        types={"mask": (BOOL, lanes), "value": (dtype, lanes)},
+    )

@@ -1,0 +1,78 @@
+"""The scatter skeleton: writes through an array of offsets."""
+
+from math import prod
+
+from ..dtypes import BOOL, INT64, DType
+from ..graph.casts import cast_op
+from ..graph.design import Design
+from ..graph.launcher import launch
+from ..graph.loader import make_loader
+from ..graph.node import MAX_LANES, Node
+from ..graph.op import Op, dtype_of, read_source
+from ..graph.planner import lower
+from ..graph.storage import View
+from ..graph.trace import BUFFER, Graph
+from ..graph.write import writable_buffer
+from .spans import group_size, share_out
+
+
+def scatter(
+    target: View,
+    offsets: Node,
+    values: Node,
+    mask: Node | None = None,
+    *,
+    combine: Op | None = None,
+    in_order: bool = False,
+) -> None:
+    """Write values, where `mask` holds, at offsets from the target's first element.
+
+    The values and the mask broadcast to the offsets, which are not checked. With `combine`, an element
+    becomes `combine(element, value)`. Offsets may repeat only with equal values, or `in_order`: then
+    one work-item does everything.
+    """
+    if not offsets.layout.size:
+        return
+    context = offsets.context
+    with context.lock:
+        # Being held, those that read the target are computed before it changes.
+        inputs = [View._of(node) for node in (offsets, values, mask) if node is not None]
+        buffer = writable_buffer(target)
+        dtype = target._layout.dtype
+        settings = dtype, combine, in_order, target._storage.node.layout.nbytes // dtype.itemsize
+        launch(context, _design, settings, [held._value() for held in inputs], (buffer, target._offset))
+
+
+def combining_functions(combine: Op, dtype: DType) -> dict[str, tuple[Op, int]]:
+    """The steps of `element = combine(element, value)`, for elements of `dtype`."""
+    return {
+        "widen": (cast_op(dtype, dtype_of(combine.parameters[0])), 1),
+        "combine": (combine, 1),
+        "narrow": (cast_op(combine.result, dtype), 1),
+    }
+
+
+def _design(graph: Graph, dtype: DType, combine: Op | None, in_order: bool, reach: int) -> Design:
+    device, offset = graph.device, graph.layout().dtype
+    value = dtype_of(combine.parameters[1]) if combine else dtype
+    flow = lower(graph, range(len(graph.roots)), dtypes=[offset, value, BOOL])
+    size, lanes = prod(flow.shape), MAX_LANES if device.is_cpu else 1
+    span = size if in_order else share_out(device, 1, size, lanes)[0] if device.is_cpu else 1
+    return Design(
+        "scatter",
+        read_source(__file__, "scatter.cl"),
+        groups=-(-size // (span * group_size(device))),
+        group_size=group_size(device),
+        loaders=[make_loader("a", flow, [range(len(flow.shape))], lanes, device)],
+        parameters={"out": BUFFER, "origin": INT64},
+        sizes={"span": span, "reach": max(reach, span * group_size(device))},
+        defines={"LANES": lanes, "MASKED": int(len(graph.roots) > 2), "COMBINES": int(bool(combine))},
+        types={
+            "offset": (offset, lanes),
+            "value": (value, lanes),
+            "mask": (BOOL, lanes),
+            "target": (dtype, 1),
+        },
+        functions=combining_functions(combine, dtype) if combine else {},
+        nbytes=size * dtype.itemsize,
+    )

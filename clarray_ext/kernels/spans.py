@@ -1,0 +1,25 @@
+"""Sharing long rows out among work-groups, for the skeletons that walk them in order."""
+
+from ..cl.device import Device
+
+GPU_GROUPS_PER_UNIT = 8
+CPU_GROUPS_PER_UNIT = 4
+CPU_LEAST_SPAN = 1 << 15  # elements that are worth waking another core for
+
+
+def group_size(device: Device) -> int:
+    """A CPU's work-item walks its span alone."""
+    return 1 if device.is_cpu else device.group_size
+
+
+def next_power_of_two(at_least: int) -> int:
+    return 1 << max(at_least - 1, 0).bit_length()
+
+
+def share_out(device: Device, rows: int, length: int, granule: int, least: int = 1) -> tuple[int, int]:
+    """(span, splits): each row is cut into `splits` spans, of a whole number of granules."""
+    wanted = device.compute_units * (CPU_GROUPS_PER_UNIT if device.is_cpu else GPU_GROUPS_PER_UNIT)
+    least = max(least, CPU_LEAST_SPAN) if device.is_cpu else least
+    splits = max(1, min(wanted // rows, length // least))
+    span = -(-length // (splits * granule)) * granule
+    return span, -(-length // span)
