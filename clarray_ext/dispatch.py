@@ -1,10 +1,9 @@
 """The registry of NumPy functions that have a device version, and the one way to call them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any, TypeVar
 
-from .cl.context import Context
+from .cl.context import Context, is_current
 from .errors import Unsupported
 from .options import current_options, options
 
@@ -37,13 +36,15 @@ def run(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], context: 
     if not current_options().plain:
         with options(saturate=False, activation=None):
             return run(function, args, kwargs, context)
-    with context or nullcontext():
-        reason = "it has no device version"
-        if function in IMPLEMENTATIONS:
-            try:
-                return IMPLEMENTATIONS[function](*args, **kwargs)
-            except Unsupported as error:
-                if function in _never_on_host:
-                    raise
-                reason = str(error)
-        return IMPLEMENTATIONS[HOST](function, args, kwargs, reason)
+    if context is not None and not is_current(context):
+        with context:
+            return run(function, args, kwargs)
+    reason = "it has no device version"
+    if function in IMPLEMENTATIONS:
+        try:
+            return IMPLEMENTATIONS[function](*args, **kwargs)
+        except Unsupported as error:
+            if function in _never_on_host:
+                raise
+            reason = str(error)
+    return IMPLEMENTATIONS[HOST](function, args, kwargs, reason)

@@ -106,6 +106,8 @@ def dense_like(model: Layout, dtype: DType, order: str | None = "K") -> Layout:
 
 
 def broadcast_shapes(shapes: Sequence[Shape]) -> Shape:
+    if len(set(shapes)) == 1:
+        return shapes[0]
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for axis, n in enumerate(shape, len(result) - len(shape)):

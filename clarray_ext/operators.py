@@ -106,8 +106,9 @@ class Operators(View):
     def __array_function__(
         self, function: Any, types: Collection[type], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
-        if not all(issubclass(kind, View | np.ndarray) for kind in types):
-            return NotImplemented
+        for kind in types:
+            if not issubclass(kind, (View, np.ndarray)):
+                return NotImplemented
         return dispatch.run(function, args, kwargs, self._storage.node.context)
 
     @classmethod

@@ -1,9 +1,8 @@
 """Options scoped to a thread or task."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -56,13 +55,14 @@ class Activation:
         return tuple(value for value in (self.a, self.b) if value is not None)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Options:
     saturate: bool = False
     activation: Activation | None = None
     fallback: str = "warn"
     fuse: bool = True
     max_fused_ops: int = 64
+    outer: "Options | None" = None  # what applies again after the `with` block
     # Derived once, because every operation reads them.
     plain: bool = field(init=False)
     graph_limit: int = field(init=False)
@@ -83,12 +83,12 @@ class Options:
         object.__setattr__(self, "graph_limit", self.max_fused_ops if self.fuse else 1)
 
 
-_current = ContextVar("clarray_ext.options", default=Options())  # noqa: B039 (Options is frozen)
+_DEFAULT = Options()
+_current = ContextVar("clarray_ext.options", default=_DEFAULT)
 current_options = _current.get
 
 
-@contextmanager
-def options(**changes: Any) -> Iterator[Options]:
+class options:
     """Change options for a `with` block, in this thread or task only.
 
     saturate, activation: apply to the arithmetic operations that are called in the block.
@@ -96,12 +96,23 @@ def options(**changes: Any) -> Iterator[Options]:
     fuse: False launches one kernel per operation, at the call.
     max_fused_ops: how many operations an expression may gather before part of it is computed.
     """
+
+    __slots__ = ("_changes",)
+
+    def __init__(self, **changes: Any) -> None:
+        self._changes = changes
+
+    def __enter__(self) -> None:
+        _current.set(_changed(_current.get(), **self._changes))
+
+    def __exit__(self, *exception: object) -> None:
+        _current.set(_current.get().outer or _DEFAULT)
+
+
+@lru_cache(256, typed=True)
+def _changed(outer: Options, **changes: Any) -> Options:
     known = ("saturate", "activation", "fallback", "fuse", "max_fused_ops")
     for name in changes:
         if name not in known:
             raise TypeError(f"unknown option {name!r}: choose from {', '.join(known)}")
-    token = _current.set(replace(_current.get(), **changes))
-    try:
-        yield _current.get()
-    finally:
-        _current.reset(token)
+    return replace(outer, outer=outer, **changes)

@@ -157,6 +157,12 @@ def _enqueue(queue: Any, launch: Launch, receipt: list[Any]) -> None:
     receipt.extend(starmap(cl.enqueue_nd_range_kernel, ((queue, launch.kernel.handle, *launch.grid),)))
 
 
+def is_current(context: Context) -> bool:
+    """Unlike a comparison with `current_context()`, this never makes the default context."""
+    entered = _entered.get()
+    return context is (entered[-1] if entered else _shared.get(None))
+
+
 def current_context() -> Context:
     """The innermost entered context, or else the default one, which is made on first use."""
     entered = _entered.get()

@@ -141,10 +141,8 @@ class _Emitter:
             return f"{source.splat(dtype, lanes)}({self._read(walk, element)})"
         if walk.buffer is None or walk.mode == STRIDED:
             step = walk.inner[-1]
-            reads = ", ".join(self._read(walk, f"{element} + {lane} * {step}") for lane in range(lanes))
-            if dtype.kind != "c":
-                return f"({c_type(dtype, lanes)})({reads})"
-            return f"{source.pack(dtype, lanes)}(({source.type(dtype)}[]){{{reads}}})"
+            reads = [self._read(walk, f"{element} + {lane} * {step}") for lane in range(lanes)]
+            return f"{source.join(dtype, lanes)}({', '.join(reads)})"
         load = source.load(dtype, lanes, walk.mode == ALIGNED)
         if walk.mode == REVERSED:
             return f"{source.reverse(dtype, lanes)}({load}({walk.buffer}, {element} - {lanes - 1}))"

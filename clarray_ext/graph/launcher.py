@@ -66,53 +66,53 @@ def launch(
 
 def compute(node: Node) -> None:
     """Give a pending node its buffer. Results that share its work may get theirs in the same kernel."""
-    with node.context.lock:
-        if node.buffer is None:
-            large = node.layout.size >= policy.LARGE
-            compute_together([node, *policy.siblings(node, upstream([node]))] if large else [node])
+    if node.buffer is None:
+        with node.context.lock:
+            if node.buffer is None:
+                compute_together([node, *policy.siblings(node)])
 
 
 def compute_all(nodes: Sequence[Node]) -> None:
-    """Compute nodes that are listed oldest first, in one kernel where one is part of another."""
+    """Compute nodes that are listed oldest first, in one kernel where they share work."""
     wanted = set(nodes)
     for node in reversed(nodes):
         with node.context.lock:
             if node.buffer is None:
-                parts = [
-                    n for n in upstream([node]) if n in wanted and n.is_pending and n.shape == node.shape
-                ]
-                compute_together(parts[::-1][: policy.MAX_BUFFERS])
+                inside = upstream([node])[::-1] if len(nodes) > 1 else [node]
+                parts = [n for n in inside if n in wanted and n.is_pending and n.shape == node.shape]
+                compute_together([*parts[: policy.MAX_BUFFERS], *policy.siblings(node)])
 
 
 def compute_together(roots: list[Node]) -> None:
     """Compute pending nodes of one shape, in one kernel if the limits allow. The caller holds the lock."""
-    context = roots[0].context
-    while True:
-        if not roots[0].layout.size:
-            for root in roots:
-                root.settle(context.allocate(0))
-            return
-        plan, nodes, arguments = _plan(context, design_compute, (), roots)
-        if type(plan) is Plan:
-            break
+    context, layout = roots[0].context, roots[0].layout
+    if not layout.size:
+        for root in roots:
+            root.settle(context.allocate(0))
+        return
+    plan, nodes, arguments = _plan(context, design_compute, (), roots)
+    while type(plan) is not Plan:
         compute_together([nodes[plan]])
         roots = [root for root in roots if root.buffer is None]
         if not roots:
             return
-    outputs = [nodes[position] for position in plan.outputs]
-    spare = policy.spare_buffers(nodes, outputs) if plan.nbytes >= policy.LARGE else {}
-    for node in spare:
-        context.will_overwrite(spare[node])
-    buffers = [spare.get(node) or context.allocate(node.layout.nbytes) for node in outputs]
+        plan, nodes, arguments = _plan(context, design_compute, (), roots)
+    spare = policy.spare_buffers(nodes, plan.outputs) if plan.nbytes >= policy.LARGE else None
+    buffers = {}
+    for position in plan.outputs:
+        node = nodes[position]
+        buffers[node] = (spare and spare.get(node)) or context.allocate(node.layout.nbytes)
+    arguments += buffers.values()
+    arguments += plan.sizes
     receipt: list[Any] = []
     try:
-        context.launch(plan, [*arguments, *buffers, *plan.sizes], receipt)
-        for node, buffer in zip(outputs, buffers):  # noqa: B905 (the keyword would triple the call's cost)
-            node.settle(buffer)
+        context.launch(plan, arguments, receipt)
+        for node in buffers:
+            node.settle(buffers[node])
     except BaseException:
         # A kernel that overwrites its input must not run twice, even after an interrupt.
-        for node, buffer in zip(outputs, buffers, strict=True) if receipt else ():
-            node.settle(buffer)
+        for node in buffers if receipt else ():
+            node.settle(buffers[node])
         raise
     for position in plan.seen:
         nodes[position].state |= SEEN
@@ -123,13 +123,14 @@ def launch_dropped(context: Context) -> None:
 
     Work may be merged but is never skipped, or `%timeit a * b` would time the recording alone.
     """
+    dropped = context.dropped
     with context.lock:
-        while context.dropped:
-            node = context.dropped.pop()
+        while dropped:
+            node = dropped.pop()
             try:
                 if node.buffer is None:
-                    compute_together([node])
-                else:
+                    compute_together([node, *policy.sharing_work(node, dropped)] if dropped else [node])
+                elif node.users:
                     compute_all(policy.pinning_readers(node))
             except (MemoryError, BuildError):
                 continue  # nobody is waiting for this result, and the caller asked for something else

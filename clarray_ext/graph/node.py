@@ -6,8 +6,9 @@ links to users. No node points at an array, so the graph has no cycles and frees
 
 from collections.abc import Iterable
 from functools import lru_cache
+from operator import call
 from typing import Any
-from weakref import ReferenceType
+from weakref import ReferenceType, ref
 
 from ..cl.context import Context
 from ..cl.memory import Buffer
@@ -96,7 +97,7 @@ class Node:
         self.scalars: tuple[Any, ...] = scalars
         self.buffer: Buffer = None
         self.users: list[ReferenceType[Node]] = []
-        self.crowd = 16  # the length at which `users` is pruned
+        self.crowd = 64  # the length at which `users` is pruned
         self.state = 0  # for a view: the part of its offset that a plan depends on
         self.weight = 0  # an upper estimate of how much of the graph limit this uses up
 
@@ -118,12 +119,11 @@ class Node:
         return bool(self.state & HELD) and (self.buffer is not None or self.form.kind == ELEMENTWISE)
 
     def readers(self) -> list["Node"]:
-        """The live, uncomputed nodes that read this one directly."""
-        return [user for link in self.users if (user := link()) is not None and user.buffer is None]
-
-    def prune_users(self) -> None:
-        self.users = [link for link in self.users if (user := link()) is not None and user.buffer is None]
-        self.crowd = 2 * len(self.users) + 16
+        """The live, uncomputed nodes that read this one directly. Forgets the others: hold the lock."""
+        readers = [user for user in filter(None, map(call, self.users)) if user.buffer is None]
+        self.users = list(map(ref, readers))
+        self.crowd = 2 * len(readers) + 64
+        return readers
 
     def settle(self, buffer: Buffer) -> None:
         """Become computed, and let go of the sources."""

@@ -59,6 +59,9 @@ class Op:
     # are then scalars: the index of the first lane.
     run_code: str | None = None
 
+    def __hash__(self) -> int:
+        return hash(self.code)  # operations key hot caches, and a string remembers its hash
+
     @property
     def needs_float64(self) -> bool:
         return not self.moves and any(is_double(dtype_of(p)) for p in (*self.parameters, self.result))

@@ -4,7 +4,7 @@ These choices change speed and memory, never a result.
 """
 
 from ..cl.memory import Buffer
-from .node import ELEMENTWISE, EXPORTED, HELD, SEEN, SUPERSEDED, Node, downstream
+from .node import ELEMENTWISE, EXPORTED, HELD, SEEN, SUPERSEDED, Node, downstream, upstream
 from .op import Pointer
 from .trace import BUFFER, Graph
 
@@ -86,8 +86,11 @@ def halve(graph: Graph) -> None:
         raise ComputeFirst(min(parts)[1])
 
 
-def siblings(root: Node, nodes: list[Node]) -> list[Node]:
-    """Other results that users hold and that share real work with `root`, whose graph is `nodes`."""
+def siblings(root: Node) -> list[Node]:
+    """Other results that users hold and that share real work with `root`."""
+    if root.weight <= CHEAP_OPS or root.layout.size < LARGE:
+        return []
+    nodes = upstream([root])
     inside = set(nodes)
     outside = [
         reader
@@ -104,6 +107,13 @@ def siblings(root: Node, nodes: list[Node]) -> list[Node]:
         for node in downstream(outside)
         if node.is_held and node.shape == root.shape and node not in after_root and not node.readers()
     ][:MAX_SIBLINGS]
+
+
+def sharing_work(root: Node, others: list[Node]) -> list[Node]:
+    """Those of a few other results that can share operations with `root` in one kernel."""
+    alike = [node for node in others[-MAX_SIBLINGS:] if node.buffer is None and node.shape == root.shape]
+    work = {node for node in upstream([root]) if node.is_pending} if alike else set()
+    return [node for node in alike if not work.isdisjoint(upstream([node]))]
 
 
 def next_cut(nodes: list[Node], limit: int) -> Node | None:
@@ -130,12 +140,13 @@ def pinning_readers(node: Node) -> list[Node]:
     return [n for n in downstream(node.readers()) if n.is_held and 8 * n.layout.nbytes <= node.layout.nbytes]
 
 
-def spare_buffers(nodes: list[Node], outputs: list[Node]) -> dict[Node, Buffer]:
+def spare_buffers(nodes: list[Node], positions: tuple[int, ...]) -> dict[Node, Buffer]:
     """For outputs such as that of `x += y`: an old buffer that only this kernel reads, at the same index."""
     spare: dict[Node, Buffer] = {}
     for old in nodes:
         if old.buffer is None or old.state & (SUPERSEDED | HELD | EXPORTED) != SUPERSEDED:
             continue
+        outputs = [nodes[position] for position in positions]
         heir = next((node for node in outputs if node.layout is old.layout and node not in spare), None)
         if heir and all(
             reader in nodes

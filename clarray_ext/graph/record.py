@@ -1,5 +1,6 @@
 """Recording: every way to make a pending node."""
 
+from operator import call
 from typing import Any
 from weakref import ref
 
@@ -29,9 +30,10 @@ def record(context: Context, form: Form, sources: tuple[Node, ...], scalars: tup
             if source.context is not context:
                 raise mixed_contexts(context, source.context)
             weight += source.weight
-            source.users.append(link)
-            if len(source.users) > source.crowd:
-                source.prune_users()
+            users = source.users
+            users.append(link)
+            if len(users) > source.crowd:
+                source.readers()
         node.weight = weight
         if weight >= current_options().graph_limit:
             _keep_within_limits(node)
@@ -55,10 +57,19 @@ def apply(op: Op, *operands: Any, layout: Layout | None = None, context: Context
 
     `layout` is dense and has the op's result dtype. `context` matters only if no operand is a node.
     """
-    sources = tuple(operand for operand in operands if type(operand) is Node)
-    form = elementwise_form(op, tuple(o.layout if type(o) is Node else None for o in operands), layout)
-    given = (operand for operand in operands if type(operand) is not Node)
-    scalars = tuple(to_argument(value) for to_argument, value in zip(form.converters, given, strict=True))
+    sources: tuple[Node, ...] = ()
+    scalars: tuple[Any, ...] = ()
+    layouts: tuple[Layout | None, ...] = ()
+    for operand in operands:
+        if type(operand) is Node:
+            sources += (operand,)
+            layouts += (operand.layout,)
+        else:
+            scalars += (operand,)
+            layouts += (None,)
+    form = elementwise_form(op, layouts, layout)
+    if scalars:
+        scalars = tuple(map(call, form.converters, scalars))
     return record(sources[0].context if sources else context or current_context(), form, sources, scalars)
 
 
@@ -77,7 +88,7 @@ def view(node: Node, layout: Layout, offset: int = 0) -> Node:
         result.weight = node.weight
         node.users.append(ref(result))
         if len(node.users) > node.crowd:
-            node.prune_users()
+            node.readers()
     return result
 
 
@@ -94,7 +105,8 @@ def index(context: Context, shape: Shape, strides: Shape | None = None) -> Node:
 
 def convert(node: Node, layout: Layout) -> Node:
     """A new node with these values, broadcast and cast to a dense layout."""
-    broadcast(node.layout, layout.shape)
+    if node.layout.shape != layout.shape:
+        broadcast(node.layout, layout.shape)
     return apply(cast_op(node.dtype, layout.dtype), node, layout=layout)
 
 

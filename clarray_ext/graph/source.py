@@ -139,15 +139,20 @@ class Source:
         )
         return self.function(vector, f"splat_{vector}", f"{self.type(dtype)} x", body)
 
+    def join(self, dtype: DType, lanes: int) -> str:
+        """vector join(scalar, scalar, ...)"""
+        vector, part = self.type(dtype, lanes), c_type(real_dtype(dtype), lanes)
+        if dtype.kind != "c":
+            return f"({vector})"
+        re, im = (", ".join(f"x{lane}.{member}" for lane in range(lanes)) for member in ("re", "im"))
+        parameters = ", ".join(f"{self.type(dtype)} x{lane}" for lane in range(lanes))
+        body = f"{vector} v = {{({part})({re}), ({part})({im})}}; return v;"
+        return self.function(vector, f"join_{vector}", parameters, body)
+
     def pack(self, dtype: DType, lanes: int) -> str:
         """vector pack(const scalar lanes[])"""
-        vector, part = self.type(dtype, lanes), c_type(real_dtype(dtype), lanes)
-
-        def gather(member: str) -> str:
-            return f"({part})({', '.join(f'x[{lane}]{member}' for lane in range(lanes))})"
-
-        value = f"{{{gather('.re')}, {gather('.im')}}}" if dtype.kind == "c" else gather("")
-        body = f"{vector} v = {value}; return v;"
+        vector = self.type(dtype, lanes)
+        body = f"return {self.join(dtype, lanes)}({', '.join(f'x[{lane}]' for lane in range(lanes))});"
         return self.function(vector, f"pack_{vector}", f"const {self.type(dtype)} *x", body)
 
     def unpack(self, dtype: DType, lanes: int) -> str:

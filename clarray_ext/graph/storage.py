@@ -1,5 +1,6 @@
 """Storage, the mutable cell behind an array, and views of it."""
 
+from operator import call
 from typing import Self
 
 from ..layout import Layout
@@ -10,6 +11,8 @@ from .record import convert, own_memory, view
 # Bits of View._flags.
 READ_ONLY = 1
 SCALAR = 2  # stands for a NumPy scalar: an immutable snapshot, on which `+=` rebinds
+
+_new = object.__new__
 
 
 class Storage:
@@ -31,7 +34,7 @@ class Storage:
             node.context.pending.pop(node, None)
             if not node.users and not node.state & SEEN:
                 node.context.dropped.append(node)
-        elif node.layout.nbytes >= PINNED_BYTES and node.readers():
+        elif node.layout.nbytes >= PINNED_BYTES and any(map(call, node.users)):
             node.context.dropped.append(node)
 
     def replace(self, node: Node) -> None:
@@ -54,27 +57,29 @@ class View:
     @classmethod
     def _of(cls, node: Node, flags: int = 0) -> Self:
         """A new array with this value."""
-        if node.buffer is None and node.form.kind != ELEMENTWISE:
-            node = own_memory(node)
-        elif node.state & HELD:  # two storages on one node would share later writes
-            node = convert(node, node.layout)
-        self = object.__new__(cls)
-        self._storage = Storage(node)
-        self._layout = node.layout
-        self._offset = 0
+        self = cls._result(node)
         self._flags = flags
         return self
 
     @classmethod
     def _result(cls, node: Node) -> Self:
         """Like `_of`, for where NumPy returns a scalar in place of a 0-d array."""
-        return cls._of(node, 0 if node.layout.shape else SCALAR | READ_ONLY)
+        if node.buffer is None and node.form.kind != ELEMENTWISE:
+            node = own_memory(node)
+        elif node.state & HELD:  # two storages on one node would share later writes
+            node = convert(node, node.layout)
+        self = _new(cls)
+        self._storage = Storage(node)
+        self._layout = layout = node.layout
+        self._offset = 0
+        self._flags = 0 if layout.shape else SCALAR | READ_ONLY
+        return self
 
     def _view(self, layout: Layout, offset: int = 0, flags: int = 0) -> Self:
         """The same storage through another layout, starting `offset` elements further on."""
         if self._flags & SCALAR:
             return self._of(self._value())._view(layout, offset, flags)
-        other = object.__new__(type(self))
+        other = _new(type(self))
         other._storage = self._storage
         other._layout = layout
         other._offset = self._offset + offset

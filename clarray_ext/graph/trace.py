@@ -19,22 +19,22 @@ def trace(key: list[Any], roots: Sequence[Node]) -> tuple[list[Node], list[Any]]
     position: dict[Node, int] = {}
     for root in roots:
         key.append(position.setdefault(root, len(position)))
-    nodes = list(position)
+    nodes = [*position]
     arguments: list[Any] = []
     for node in nodes:
         if node.buffer is not None:
             key.append(node.layout)
             arguments.append(node.buffer)
             continue
-        key += (node.form, node.state)
-        arguments += node.scalars
+        key.append(node.form)
+        key.append(node.state)
+        if node.scalars:
+            arguments += node.scalars
         for source in node.sources:
-            if source in position:
-                key.append(position[source])
-            else:
-                position[source] = number = len(nodes)
-                key.append(number)
+            if source not in position:
+                position[source] = len(nodes)
                 nodes.append(source)
+            key.append(position[source])
     return nodes, arguments
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..array import CLArray
 from ..graph.node import Node
+from ..graph.storage import SCALAR
 from ..graph.write import check_writeable
 
 
@@ -15,7 +16,7 @@ def deliver(result: Node | CLArray, out: Any = None, casting: Any = "same_kind")
         (out,) = out
     if out is None:
         if isinstance(result, CLArray):
-            return result if result.ndim else result[()]
+            return result if result.ndim or result._flags & SCALAR else result[()]
         return CLArray._result(result)
     if not isinstance(out, CLArray | np.ndarray):
         raise TypeError("output must be an array")

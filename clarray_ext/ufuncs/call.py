@@ -34,33 +34,36 @@ _known: dict[tuple[Any, ...], Form] = {}
 
 def evaluate(row: Row, inputs: Sequence[Any], out: View | None = None) -> Node:
     """A call with one output and no keyword but `out`. This is the hot path of every operator."""
-    key: list[Any] = [row, out._layout if out is not None else None]
-    sources, scalars = [], []
+    key: tuple[Any, ...] = (row, None if out is None else out._layout)
+    sources: tuple[Node, ...] = ()
+    scalars: tuple[Any, ...] = ()
     for value in inputs:
-        if type(value) in SCALAR_TYPES:
-            key.append(type(value))
-            scalars.append(value)
-        elif isinstance(value, View):
-            key.append(value._layout)
-            sources.append(value._value())
+        if isinstance(value, View):
+            node, layout = value._storage.node, value._layout
+            key += (layout,)
+            sources += (node if node.layout is layout else value._value(),)
+        elif type(value) in SCALAR_TYPES:
+            key += (type(value),)
+            scalars += (value,)
         else:
             return call(row, inputs, (out,))[0]
-    if not sources or (row.enhanced and not current_options().plain):
+    if not sources or not current_options().plain:
         return call(row, inputs, (out,))[0]
     if row is _POWER:
-        key.append(_exponent_class(inputs[1]))
-    form = _known.get(tuple(key)) or _learn(tuple(key), inputs, out)
-    try:
-        if form is not None and scalars:
-            scalars = [to_argument(value) for to_argument, value in zip(form.converters, scalars)]  # noqa: B905
-    except OverflowError:  # an error for most ufuncs, but not for comparisons
-        form = None
+        key += (_exponent_class(inputs[1]),)
+    form = _known.get(key) or _learn(key, inputs, out)
     if form is None:
         return call(row, inputs, (out,))[0]
-    node = record(sources[0].context, form, tuple(sources), tuple(scalars))
-    if out is not None:
-        check_writeable(out, "output array")
-        write(out, node)
+    if scalars:  # just one, since the other operand is an array
+        try:
+            scalars = (form.converters[0](scalars[0]),)
+        except OverflowError:  # an error for most ufuncs, but not for comparisons
+            return call(row, inputs, (out,))[0]
+    if out is None:
+        return record(sources[0].context, form, sources, scalars)
+    check_writeable(out, "output array")
+    node = record(sources[0].context, form, sources, scalars)
+    write(out, node)
     return node
 
 

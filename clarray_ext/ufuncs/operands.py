@@ -1,6 +1,7 @@
 """Turns what users pass into operands: nodes and host scalars."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,8 @@ def as_operand(value: Any, context: Context) -> Any:
     return upload(context, host) if host.ndim else host[()]
 
 
-def as_operands(values: Iterable[Any]) -> tuple[Context, list[Any]]:
-    context = context_of(values := tuple(values))
+def as_operands(values: Sequence[Any]) -> tuple[Context, list[Any]]:
+    context = context_of(values)
     return context, [as_operand(value, context) for value in values]
 
 
@@ -46,4 +47,9 @@ def kind_of(operand: Any) -> DType | type:
 
 
 def common_dtype(*operands: Any) -> DType:
-    return device_dtype(np.result_type(*(o if type(o) in WEAK else o.dtype for o in operands)))
+    return _promote(*map(kind_of, operands))
+
+
+@lru_cache(1024, typed=True)
+def _promote(*kinds: Any) -> DType:
+    return device_dtype(np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds)))

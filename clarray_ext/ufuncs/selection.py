@@ -37,13 +37,13 @@ def _clip_op(dtype: DType) -> Op:
 
 def clip(x: Any, low: Any, high: Any, dtype: DType | None = None) -> Node:
     """Either bound may be None."""
-    context, (x, *given) = as_operands([x, *(bound for bound in (low, high) if bound is not None)])
-    low, high = (None if bound is None else given.pop(0) for bound in (low, high))
+    context, (x, *bounds) = as_operands((x, 0 if low is None else low, 0 if high is None else high))
+    low, high = None if low is None else bounds[0], None if high is None else bounds[1]
     if type(x) is Node and x.dtype.kind in "iu":  # a Python integer beyond the dtype's range bounds nothing
         least, most = int_range(x.dtype)
         low = max(low, least) if type(low) is int else low
         high = min(high, most) if type(high) is int else high
-    dtype = dtype or common_dtype(x, *(bound for bound in (low, high) if bound is not None))
+    dtype = dtype or common_dtype(x, x if low is None else low, x if high is None else high)
     if low is not None and high is not None and dtype.kind != "c" and Node not in (type(low), type(high)):
         return apply(_clip_op(dtype), x, low, high, context=context)
     if low is None and high is None:

@@ -102,7 +102,21 @@ def test_tanh_form_gelu_of_large_values():
     assert_same(0.5 * x * (1 + np.tanh(0.79788456 * (x + 0.044715 * x**3))), np.array([-0.0, 40], "f4"))
 
 
-@pytest.mark.parametrize("name", "add sub mul floordiv mod lshift rshift and or xor".split())
+@pytest.mark.parametrize(
+    "name",
+    [
+        "add",
+        "sub",
+        "mul",
+        "floordiv",
+        "mod",
+        "lshift",
+        "rshift",
+        "and",
+        "or",
+        "xor",
+    ],
+)
 def test_operators_in_all_three_forms(name):
     forward, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
     x, y = np.arange(1, 9), np.arange(8, 0, -1)

@@ -24,8 +24,31 @@ from tests.support import (
 UFUNCS = [ufunc for ufunc in ROWS if getattr(np, ufunc.__name__, None) is ufunc]
 # The contract: 4 ulp, or the OpenCL specification's bound where that is wider.
 ULPS = dict.fromkeys(
-    "exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 sin cos sinh cosh arcsin arccos arcsinh "
-    "arccosh cbrt hypot deg2rad radians rad2deg degrees".split(),
+    [
+        "exp",
+        "exp2",
+        "expm1",
+        "log",
+        "log2",
+        "log10",
+        "log1p",
+        "logaddexp",
+        "logaddexp2",
+        "sin",
+        "cos",
+        "sinh",
+        "cosh",
+        "arcsin",
+        "arccos",
+        "arcsinh",
+        "arccosh",
+        "cbrt",
+        "hypot",
+        "deg2rad",
+        "radians",
+        "rad2deg",
+        "degrees",
+    ],
     4,
 ) | {"tan": 5, "tanh": 5, "arctan": 5, "arctanh": 5, "arctan2": 6, "power": 16, "float_power": 16}
 # NumPy's own answer for (0.0, -0.0) varies with its version, the CPU and the position in the array.
@@ -149,8 +172,28 @@ def _validation_table(name):
 
 @pytest.mark.parametrize(
     "name",
-    "arccos arccosh arcsin arcsinh arctan arctanh cbrt cos cosh exp exp2 expm1 log log10 log1p log2 sin sinh "
-    "tan tanh".split(),
+    [
+        "arccos",
+        "arccosh",
+        "arcsin",
+        "arcsinh",
+        "arctan",
+        "arctanh",
+        "cbrt",
+        "cos",
+        "cosh",
+        "exp",
+        "exp2",
+        "expm1",
+        "log",
+        "log10",
+        "log1p",
+        "log2",
+        "sin",
+        "sinh",
+        "tan",
+        "tanh",
+    ],
 )
 def test_numpys_validation_tables(name):
     for inputs, outputs in _validation_table(name):
