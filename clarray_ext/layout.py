@@ -84,6 +84,18 @@ def ghost(shape: Any) -> np.ndarray:
     return np.empty(shape, _NOTHING)
 
 
+def strided_ghost(layout: Layout) -> np.ndarray:
+    """A ghost on which NumPy works out views: see `ghost_part`."""
+    return as_strided(ghost(()), layout.shape, layout.strides)
+
+
+def ghost_part(dtype: DType, whole: np.ndarray, part: np.ndarray) -> tuple[Layout, int]:
+    """The layout and offset of a view of a strided ghost."""
+    distance = part.__array_interface__["data"][0] - whole.__array_interface__["data"][0]
+    offset = (distance + 2**63) % 2**64 - 2**63 if part.size else 0
+    return Layout(dtype, part.shape, part.strides), offset
+
+
 @lru_cache(4096)
 def dense(dtype: DType, shape: Shape, order: Shape | None = None) -> Layout:
     """A gapless layout whose axes run from slowest to fastest in `order` (default: C order)."""
@@ -231,9 +243,7 @@ def indexed(layout: Layout, key: tuple[Any, ...]) -> tuple[Layout, int, bool] | 
 def _indexed(layout: Layout, *flat: Any) -> tuple[Layout, int, bool]:
     items = iter(flat)
     key = tuple(slice(next(items), next(items), next(items)) if i is _SLICE else i for i in items)
-    whole = as_strided(ghost(()), layout.shape, layout.strides)
+    whole = strided_ghost(layout)
     has_ellipsis = any(item is Ellipsis for item in key)
     part = whole[key if has_ellipsis else (*key, ...)]
-    distance = part.__array_interface__["data"][0] - whole.__array_interface__["data"][0]
-    offset = (distance + 2**63) % 2**64 - 2**63 if part.size else 0
-    return Layout(layout.dtype, part.shape, part.strides), offset, not part.ndim and not has_ellipsis
+    return *ghost_part(layout.dtype, whole, part), not part.ndim and not has_ellipsis

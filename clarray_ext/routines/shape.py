@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from .. import layout
 from ..array import CLArray, as_shape, asarray
@@ -66,6 +67,95 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> CLArray:
     return array._view(layout.broadcast(array._layout, as_shape(shape)), flags=READ_ONLY)
 
 
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[CLArray, ...]:
+    arrays = [asarray(x) for x in args]
+    shape = layout.broadcast_shapes([x.shape for x in arrays])
+    return tuple(x if x.shape == shape else broadcast_to(x, shape) for x in arrays)
+
+
+def at_least(a: Any, rank: int) -> CLArray:
+    """With leading axes of length 1 up to this rank."""
+    a = asarray(a)
+    return a[(None,) * (rank - a.ndim)] if a.ndim < rank else a
+
+
+def _one_or_all(arrays: list[CLArray]) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+@implements(np.atleast_1d)
+def atleast_1d(*arys: Any) -> Any:
+    return _one_or_all([at_least(a, 1) for a in arys])
+
+
+@implements(np.atleast_2d)
+def atleast_2d(*arys: Any) -> Any:
+    return _one_or_all([at_least(a, 2) for a in arys])
+
+
+@implements(np.atleast_3d)
+def atleast_3d(*arys: Any) -> Any:
+    return _one_or_all([a if a.ndim > 2 else at_least(a, 2)[..., None] for a in map(asarray, arys)])
+
+
+@implements(np.unstack)
+def unstack(x: Any, /, *, axis: int = 0) -> tuple[CLArray, ...]:
+    if np.ndim(x) == 0:
+        raise ValueError("Input array must be at least 1-d.")
+    return tuple(moveaxis(x, axis, 0))
+
+
+def _view_like_numpy(function: Any, name: str) -> None:
+    """For a function that only makes views of its argument `name`: NumPy makes them of a ghost, and we
+    read their strides and offsets."""
+
+    @implements(function)
+    def routine(*args: Any, **kwargs: Any) -> Any:
+        a = asarray(args[0] if args else kwargs.pop(name))
+        whole = layout.strided_ghost(a._layout)
+        rest, keywords = map_nested(lambda x: x.get() if isinstance(x, CLArray) else x, (args[1:], kwargs))
+
+        def on_device(part: Any) -> CLArray:
+            if not isinstance(part, np.ndarray):
+                return a[()]
+            flags = 0 if part.flags.writeable else READ_ONLY
+            return a._view(*layout.ghost_part(a.dtype, whole, part), flags)
+
+        return map_nested(on_device, function(whole, *rest, **keywords))
+
+
+for _name, _viewers in {
+    "m": (np.flip, np.flipud, np.fliplr, np.rot90),
+    "a": (np.rollaxis, np.diagonal),
+    "x": (np.matrix_transpose, np.linalg.matrix_transpose, np.linalg.diagonal, sliding_window_view),
+    "ary": (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit),
+}.items():
+    for _viewer in _viewers:
+        _view_like_numpy(_viewer, _name)
+
+
+def _sharing(function: Any) -> None:
+    @implements(function)
+    def routine(a: Any, b: Any, /, *args: Any, **kwargs: Any) -> bool:
+        if not isinstance(a, CLArray) and not isinstance(b, CLArray):
+            return function(a, b, *args, **kwargs)
+        if not isinstance(a, CLArray) or not isinstance(b, CLArray) or a._storage is not b._storage:
+            return False
+        return function(_at_its_offset(a), _at_its_offset(b), *args, **kwargs)
+
+
+def _at_its_offset(a: CLArray) -> np.ndarray:
+    """An ndarray with the addresses of `a` within its buffer. Its elements must never be read."""
+    start = as_strided(_ORIGIN.view(a.dtype), (2,), (a._offset * a.itemsize,))[1:]
+    return as_strided(start, a.shape, a.strides, writeable=False)
+
+
+_ORIGIN = np.empty(1, np.complex128)
+_sharing(np.shares_memory)
+_sharing(np.may_share_memory)
+
+
 @implements(np.real)
 def real(val: Any) -> CLArray:
     return (val if isinstance(val, CLArray) else asarray(val)).real
@@ -98,5 +188,6 @@ for _function in (
     np.common_type,
     np.iscomplexobj,
     np.isrealobj,
+    np.einsum_path,
 ):
     _answer_from_outline(_function)

@@ -1,0 +1,82 @@
+"""The sum of products behind matmul, dot, tensordot and einsum."""
+
+from functools import lru_cache
+from math import prod
+
+import numpy as np
+
+from ..array import CLArray
+from ..dtypes import FLOAT16, FLOAT32, UINT32, UINT64, DType, real_dtype
+from ..graph.node import Node, computed
+from ..graph.op import FREE, Op
+from ..graph.record import apply, cast, fill
+from ..kernels.matmul import Axes, matmul
+from ..layout import Shape, broadcast_shapes, dense
+from ..ufuncs.reduction import reduce_row
+from ..ufuncs.row import row_op
+from ..ufuncs.table import ROWS
+
+TINY_MATRIX = 32  # outputs; a tile would be nearly all padding
+
+
+def contract(a: CLArray, b: CLArray, summed: int, dtype: DType) -> CLArray:
+    """`(a * b).sum` over the last `summed` axes, in `dtype`. The operands have one rank, and broadcast."""
+    shape, axes = _roles(a.shape, b.shape, summed)
+    kept = shape[: len(shape) - summed]
+    if not prod(shape):
+        return CLArray._of(fill(a.context, dense(dtype, kept), 0))
+    a, b = (x if x.dtype == dtype or np.can_cast(x.dtype, dtype) else x.astype(dtype) for x in (a, b))
+    rows, columns = (prod(shape[axis] for axis in group) for group in (axes.rows, axes.columns))
+    if min(rows, columns) == 1 or rows * columns <= TINY_MATRIX or not summed:
+        return CLArray._of(cast(_reduced(a, b, axes.summed, dtype), dtype))
+    if dtype.kind != "c":
+        return CLArray._of(cast(_tiled(a, b, shape, axes, dtype), dtype))
+    a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
+    rr, ri, ir, ii = (
+        CLArray._of(_tiled(x, y, shape, axes, real_dtype(dtype)))
+        for x in (a.real, a.imag)
+        for y in (b.real, b.imag)
+    )
+    return from_parts(rr - ii, ri + ir)
+
+
+def from_parts(real: CLArray, imaginary: CLArray) -> CLArray:
+    """A complex array. `real + 1j * imaginary` would turn infinities into NaN."""
+    dtype = np.result_type(real.dtype, np.complex64)
+    op = Op("complex", (real_dtype(dtype),) * 2, dtype, "$R z = {x, y}; return z;", FREE)
+    return CLArray._of(apply(op, real._value(), imaginary._value()))
+
+
+@lru_cache(1024)
+def _roles(a: Shape, b: Shape, summed: int) -> tuple[Shape, Axes]:
+    shape = broadcast_shapes([a, b])
+    first_row = first_column = first_summed = len(shape) - summed
+    while first_column and a[first_column - 1] == 1:
+        first_row = first_column = first_column - 1
+    while first_row and b[first_row - 1] == 1:
+        first_row -= 1
+    order = tuple(range(len(shape)))
+    return shape, Axes(
+        order[:first_row],
+        order[first_row:first_column],
+        order[first_column:first_summed],
+        order[first_summed:],
+    )
+
+
+def _reduced(a: CLArray, b: CLArray, axes: Shape, dtype: DType) -> Node:
+    """With nothing to reuse, memory is the limit, and the reduce skeleton reaches it."""
+    wide = FLOAT32 if dtype == FLOAT16 else dtype
+    products = apply(row_op(ROWS[np.multiply], (wide, wide), wide), a._value(), b._value())
+    return reduce_row(ROWS[np.add], products, axes, wide) if axes else products
+
+
+def _tiled(a: CLArray, b: CLArray, shape: Shape, axes: Axes, dtype: DType) -> Node:
+    if dtype.kind == "f":
+        wide = FLOAT32 if dtype == FLOAT16 else dtype
+    else:  # wraps as every narrower integer does; a count of true products must not
+        wide = UINT64 if dtype.itemsize == 8 or (dtype.kind == "b" and prod(shape) >= 2**32) else UINT32
+    parts = matmul(a._value(), b._value(), shape, axes, wide)
+    if parts.shape[0] > 1:
+        return reduce_row(ROWS[np.add], parts, 0, wide)
+    return computed(parts.context, dense(wide, parts.shape[1:]), parts.buffer)

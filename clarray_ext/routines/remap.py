@@ -1,0 +1,122 @@
+"""Arrays whose every element is read from another place in a source: the lazy form of roll, pad and kin."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from ..array import CLArray
+from ..dtypes import FLOAT16, INT32, INT64, DType, c_type
+from ..graph.launcher import compute
+from ..graph.op import Op, Parameter, Pointer, Uniform
+from ..graph.record import apply, index
+from ..layout import Shape, dense
+
+# C that turns the result's coordinate `c#` into the source's. `#` stands for the number of the axis.
+_DIVIDE = "as_$T(mul_hi(as_$U(c#), ($U)magic#) >> ($U)bits#)"
+_WRAP = f"c# += shift#; c# -= period# * {_DIVIDE};"
+_RULES = {
+    "roll": "c# += shift#; c# = c# > last# ? c# - last# - 1 : c#;",
+    "edge": "c# = clamp(c# + shift#, ($T)0, ($T)last#);",
+    "constant": "c# += shift#; outside |= c# < 0 || c# > last#; c# = clamp(c#, ($T)0, ($T)last#);",
+    "wrap": _WRAP,
+    "mirror": _WRAP + " c# = min(c#, turn# - c#);",
+    "repeat": f"c# = {_DIVIDE};",
+}
+_NUMBERS = ("stride", "shift", "last", "period", "turn", "magic", "bits")
+
+# Away from the borders a CPU's lanes are neighbours, and one load serves them all.
+_READ = """
+#if $N + 0
+    $E places[$N], steps[$N];
+    vstore$N(at, 0, places);
+    UNROLL EACH($N) steps[lane] = lane;
+    $R value;
+    if (IS_CPU && all(at - vload$N(0, steps) == places[0])) {
+        value = LOAD$N(0, source + places[0]);
+    } else {
+        ELEMENT values[$N];
+        EACH_LANE($N) values[lane] = ONE(places[lane]);
+        value = vload$N(0, values);
+    }
+#else
+    $R value = ONE(at);
+#endif
+"""
+
+
+class Rule(NamedTuple):
+    """How one axis of the result, of this `length`, finds its place in the source."""
+
+    name: str
+    length: int
+    shift: int = 0  # added to the coordinate first; not negative where there is a period
+    period: int = 0  # or the number of repeats; at least 2
+    turn: int = 0  # the sum of a coordinate and its mirror image
+
+
+def remap(a: CLArray, rules: Mapping[int, Rule], constant: Any = 0, order: Shape | None = None) -> CLArray:
+    """A pending array that reads the non-empty `a` by these rules. `order` is that of its axes in memory."""
+    context, source = a.context, a._layout
+    shape = tuple(rules[axis].length if axis in rules else n for axis, n in enumerate(a.shape))
+    layout = dense(a.dtype, shape, order)
+    context.check_fits(layout.nbytes)
+    compute(a._storage.node)
+    reach = max(source.high - source.low, 4 * max(shape + a.shape, default=0))
+    integer = INT32 if reach < 2**31 else INT64
+    plain = tuple(0 if axis in rules else stride for axis, stride in enumerate(source.strides))
+    operands: list[Any] = [a._value(), index(context, shape, plain)]
+    for axis, rule in rules.items():
+        numbers = {"stride": source.strides[axis], "last": a.shape[axis] - 1, **rule._asdict()}
+        numbers["magic"], numbers["bits"] = _reciprocal(rule.period, 8 * integer.itemsize)
+        operands.append(index(context, shape, tuple(int(k == axis) for k in range(a.ndim))))
+        operands += [numbers[name] for name in _numbers_of(rule.name)]
+    names = tuple(rule.name for rule in rules.values())
+    operands += [constant] * ("constant" in names)
+    return CLArray._of(apply(_remap_op(a.dtype, integer, names), *operands, layout=layout))
+
+
+def _reciprocal(divisor: int, width: int) -> tuple[int, int]:
+    """(m, s) such that `mul_hi(x, m) >> s` divides any non-negative signed integer x. m is made signed."""
+    if divisor < 2:
+        return 0, 0
+    bits = (divisor - 1).bit_length() - 1
+    return -(-(1 << width + bits) // divisor) - (1 << width), bits
+
+
+@cache
+def _numbers_of(rule: str) -> list[str]:
+    return [name for name in _NUMBERS if name == "stride" or f"{name}#" in _RULES[rule]]
+
+
+@cache
+def _remap_op(dtype: DType, integer: DType, rules: tuple[str, ...]) -> Op:
+    parameters: dict[str, Parameter] = {"source": Pointer(dtype), "at": integer}
+    code = "$T outside = 0;"
+    for axis, rule in enumerate(rules):
+        parameters[f"c{axis}"] = integer
+        parameters |= {f"{name}{axis}": Uniform(integer) for name in _numbers_of(rule)}
+        code += f"\n{_RULES[rule]} at += c# * stride#;".replace("#", str(axis))
+    if dtype.kind == "c":
+        code += "\n$R value = {source[at].x, source[at].y};"
+        choice = "outside ? rim : value"
+    else:
+        load, one = ("vload_half", "vload_half({}, source)") if dtype == FLOAT16 else ("vload", "source[{}]")
+        read = _READ.replace("LOAD", load).replace("ELEMENT", c_type(dtype))
+        for place in ("places[lane]", "at"):
+            read = read.replace(f"ONE({place})", one.format(place))
+        mask = "int" if dtype == FLOAT16 else {1: "char", 2: "short", 4: "int", 8: "long"}[dtype.itemsize]
+        code, choice = code + read, f"convert_{mask}$N(outside) ? rim : value"
+    if "constant" in rules:
+        parameters["rim"] = dtype
+    code += f"return {choice if 'constant' in rules else 'value'};"
+    name = "pad" if {"edge", "constant", "mirror"}.intersection(rules) else rules[0]
+    return Op(
+        name,
+        tuple(parameters.values()),
+        dtype,
+        code,
+        2,
+        names=tuple(parameters),
+        lanewise=dtype.kind == "c",
+        moves=True,
+    )
