@@ -8,12 +8,19 @@ import clarray_ext as cx
 MASKS = {
     # The code that a GPU gets, on whatever device is here.
     "gpu": {"is_cpu": False, "shares_host_memory": False},
-    "weak": {"is_cpu": False, "max_group_size": 64, "local_memory": 16384, "max_argument_bytes": 1024},
+    "weak": {
+        "is_cpu": False,
+        "max_group_size": 64,
+        "local_memory": 16384,
+        "max_argument_bytes": 1024,
+        "exact_divide": False,
+    },
 }
 
 
 def pytest_addoption(parser):
     parser.addoption("--mask", choices=MASKS, help="make the device claim to be of another kind")
+    parser.addoption("--thread-seconds", type=float, default=1, help="how long threads share arrays")
     parser.addoption("--programs", type=int, default=12, help="random programs for each graph limit")
 
 

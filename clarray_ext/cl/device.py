@@ -22,7 +22,8 @@ class Device:
     max_group_size: int
     max_argument_bytes: int
     float64: bool
-    exact_divide: bool  # offers correctly rounded float32 division and square root
+    exact_divide: bool  # float32 division and square root are correctly rounded, given `build_flags`
+    build_flags: tuple[str, ...]
     handle: Any
     # A weak reference, set on an array's `.device`, so that `device=x.device` means x's own context.
     context: Any = field(default=None, compare=False)
@@ -31,6 +32,7 @@ class Device:
     def describe(cls, handle: Any) -> "Device":
         platform = handle.platform.name.strip()
         is_cpu = bool(handle.type & cl.device_type.CPU) and not handle.type & cl.device_type.GPU
+        offers_exact = bool(handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
         return cls(
             name=handle.name.strip(),
             platform=platform,
@@ -45,7 +47,9 @@ class Device:
             max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
             max_argument_bytes=handle.max_parameter_size,
             float64="cl_khr_fp64" in handle.extensions,
-            exact_divide=bool(handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
+            # Intel's CPU runtime has no such option, and is exact without it.
+            exact_divide=offers_exact or (is_cpu and "Intel" in platform),
+            build_flags=("-w", "-cl-fp32-correctly-rounded-divide-sqrt") if offers_exact else ("-w",),
             handle=handle,
         )
 

@@ -32,7 +32,7 @@ def build_kernel(
     cache_dir: str | None = None,
 ) -> tuple[Any, bool]:
     """The source's entry point `run`, and whether it came from our cache on disk."""
-    flags = ["-w", "-cl-fp32-correctly-rounded-divide-sqrt"] if device.exact_divide else ["-w"]
+    flags = list(device.build_flags)
     file = _binary_file(device, source, flags, cache_dir)
     with _build_lock, warnings.catch_warnings(action="ignore"):  # NVIDIA always leaves a build log
         if file and (binary := file.read()):

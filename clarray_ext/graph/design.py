@@ -116,6 +116,7 @@ def _generate(graph: Graph, design: Design, parameters: dict[str, DType | None],
     head = {
         "IS_CPU": int(graph.device.is_cpu),
         "HAS_FLOAT64": int(graph.device.float64),
+        "EXACT_DIVIDE": int(graph.device.exact_divide),
         "GROUP_SIZE": design.group_size,
         "index_t": memory_type(index),
         "uindex_t": "u" + memory_type(index),
@@ -124,6 +125,7 @@ def _generate(graph: Graph, design: Design, parameters: dict[str, DType | None],
     }
     parts = [_macros(head), read_source(__file__, "prelude.cl")]
     parts += [read_source(__file__, "pocl.cl")] * graph.device.is_pocl
+    parts += [read_source(__file__, "rounding.cl")] * (not graph.device.exact_divide)
     parts += [source.text(), _macros(aliases | dict(design.defines)), design.source]
     return Kernel(_label(design), "\n".join(parts), list(parameters.values()))
 

@@ -2,8 +2,6 @@
 // tan; the vector forms of double pow and fmod are wrong; and double exp overflows a little early.
 // Lanes that are `risky` take the `careful` scalar path, so no lane's result depends on its neighbours.
 
-#define OVERLOAD INLINE __attribute__((overloadable))
-
 #define MEND_LANES(f, T, N, risky, careful) OVERLOAD T##N mended_##f(T##N x) { \
     union { T##N whole; T lanes[N]; } given = {x}, result = {f(risky ? 0 : x)}; \
     if (any(risky)) _Pragma("nounroll") EACH(N) { T x = given.lanes[lane]; if (risky) result.lanes[lane] = careful; } \

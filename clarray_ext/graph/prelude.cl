@@ -21,8 +21,15 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define OVERLOAD INLINE __attribute__((overloadable))
 #define UNROLL _Pragma("unroll")
 #define EACH(lanes) for (int lane = 0; lane < (lanes); lane++)
+
+// For results that must be correctly rounded. On other devices, rounding.cl defines these.
+#if EXACT_DIVIDE
+#define DIVIDE(x, y) ((x) / (y))
+#define SQRT sqrt
+#endif
 
 #if IS_CPU
 // The hint stops Intel's compiler from vectorising our vectors again, across work-items.

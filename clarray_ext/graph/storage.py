@@ -30,8 +30,8 @@ class Storage:
         """Takes no lock and launches nothing, since it can run anywhere."""
         node = self.node
         node.state &= ~HELD
+        node.context.pending.pop(node, None)
         if node.buffer is None:
-            node.context.pending.pop(node, None)
             if not node.users and not node.state & SEEN:
                 node.context.dropped.append(node)
         elif node.layout.nbytes >= PINNED_BYTES and any(map(call, node.users)):

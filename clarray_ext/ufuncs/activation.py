@@ -29,7 +29,7 @@ _FORMULAS: dict[str, Code] = {
     "gelu": math("x < -40 ? -0.0$K : x / 2 * erfc(x * -M_SQRT1_2$P)", 2 * TRANSCENDENTAL),
     "abs": Code("fabs(x)"),
     "square": Code("x * x"),
-    "sqrt": Code("sqrt(x)", DIVISION),
+    "sqrt": Code("SQRT(x)", DIVISION),
 }
 
 

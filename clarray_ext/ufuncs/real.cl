@@ -6,7 +6,7 @@ INLINE $T modulo_$T($T x, $T y) {
 }
 
 INLINE $T floor_quotient_$T($T x, $T y) {
-    $T rest = fmod(x, y), exact = (x - rest) / y;
+    $T rest = fmod(x, y), exact = DIVIDE(x - rest, y);
     exact = rest != 0 && (rest < 0) != (y < 0) ? exact - 1 : exact;
     $T whole = floor(exact);
     whole = exact - whole > 0.5$K ? whole + 1 : whole;

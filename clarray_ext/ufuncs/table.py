@@ -51,7 +51,7 @@ row(
     f="x * y",
     c=complex_("times_$T(x, y)"),
 )
-row(np.divide, enhanced=True, f=Code("x / y", DIVISION), c=complex_("over_$T(x, y)", 4 * DIVISION))
+row(np.divide, enhanced=True, f=Code("DIVIDE(x, y)", DIVISION), c=complex_("over_$T(x, y)", 4 * DIVISION))
 row(
     np.floor_divide,
     enhanced=True,
@@ -80,10 +80,10 @@ row(np.square, iu=_wrapping("*", "x"), f="x * x", c=complex_("times_$T(x, x)"))
 row(
     np.reciprocal,
     iu=integer("quotient_$T(($T)1, x)"),
-    f=Code("1 / x", DIVISION),
+    f=Code("DIVIDE(($T)1, x)", DIVISION),
     c=complex_("over_$T(make_$T(1, 0), x)", 4 * DIVISION),
 )
-row(np.sqrt, f=Code("sqrt(x)", DIVISION), c=complex_math("sqrt_$T(x)"))
+row(np.sqrt, f=Code("SQRT(x)", DIVISION), c=complex_math("sqrt_$T(x)"))
 row(np.cbrt, f=math("cbrt(x)"))
 row(
     np.sign,
@@ -143,8 +143,8 @@ TRUNC_DIVIDE = Row(
     np.floor_divide,
     {
         "iu": integer("quotient_$T(x, y)"),
-        "f": Code("trunc(x / y)", DIVISION),
-        "e": Code(f"x /= y; {ROUND_X_TO_HALF} return trunc(x);", DIVISION),
+        "f": Code("trunc(DIVIDE(x, y))", DIVISION),
+        "e": Code(f"x = DIVIDE(x, y); {ROUND_X_TO_HALF} return trunc(x);", DIVISION),
     },
     enhanced=True,
 )
