@@ -154,6 +154,7 @@ def spare_buffers(nodes: list[Node], positions: tuple[int, ...]) -> dict[Node, B
             and (reader in outputs or not reader.is_held)
             for reader in downstream(old.readers())
         ):
+            old.context.will_overwrite(old.buffer)
             spare[heir] = old.buffer
     return spare
 
