@@ -8,7 +8,6 @@ import pytest
 
 import clarray_ext as cx
 from clarray_ext.cl import programs
-from clarray_ext.graph import host
 from clarray_ext.graph.policy import LARGE
 from tests.support import assert_same, masked_context
 
@@ -61,6 +60,7 @@ def test_validate_does_nothing_on_the_device(context):
         (lambda x: x.sum(2), np.exceptions.AxisError, "axis 2"),
         (lambda x: np.poly(x), TypeError, "numpy.poly cannot run on the device"),
         (lambda x: x if x.max() > 0 else -x, cx.ValueReadError, "reads an array's values"),
+        (lambda x: x[x > 0], cx.ValueReadError, "shape depends on values"),
         (lambda x: print(x), cx.ValueReadError, "printing"),
         (lambda x: np.asarray(x), cx.ValueReadError, "conversion to NumPy"),
         (lambda x: np.ones(3), TypeError, "must return device arrays"),
@@ -278,14 +278,14 @@ def test_bad_arguments_change_nothing():
 
 
 def test_checks_of_values_are_made_at_every_run():
-    def judge(least):
-        if least < 0:
-            raise ValueError(f"{least} is negative")
-
-    op = cx.configure(lambda x: host.check(x.min()._value(), judge) or x + 1, cx.Spec(2, "i4"))
-    assert op.run(cx.asarray([1, 2], "i4")).tolist() == [2, 3]
-    with pytest.raises(ValueError, match="-2 is negative"):
-        op.run(cx.asarray([1, -2], "i4"))
+    op = cx.configure(lambda x, ids: x[ids] ** ids, cx.Spec(3, "i4"), cx.Spec(2, "i4"))
+    x = cx.asarray([3, 4, 5], "i4")
+    assert op.run(x, np.int32([2, 1])).tolist() == [25, 4]
+    for bad in (3, -4):
+        with pytest.raises(IndexError, match=f"index {bad} is out of bounds for axis 0 with size 3"):
+            op.run(x, np.int32([0, bad]))
+    with pytest.raises(ValueError, match="negative integer powers"):
+        op.run(x, np.int32([0, -1]))
 
 
 def test_threads_share_an_operator():

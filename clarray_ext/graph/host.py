@@ -62,6 +62,7 @@ def check(node: Node, judge: Callable[[np.ndarray], None]) -> None:
     """
     layout = dense(node.dtype, node.shape)
     with node.context.lock:
+        launch_dropped(node.context)
         node = own_memory(node) if node.layout is layout else convert(node, layout)
         compute(node)
         node.context.check(

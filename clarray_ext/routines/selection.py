@@ -3,14 +3,14 @@
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dtypes import BOOL, INT64, int_range
-from ..graph.host import host_array
+from ..dtypes import BOOL, INT64, DType, int_range
+from ..graph.host import check, host_array
 from ..graph.record import index
 from ..graph.storage import SCALAR
 from ..kernels import gather
@@ -106,18 +106,27 @@ def index_array(value: Any) -> Any:
 
 def check_bounds(indices: Sequence[tuple[Any, int, int]]) -> None:
     """Raise IndexError unless each (array, axis, length) is in range. Waits for the device at most once."""
-    suspects, flags = [], []
+    offenders = []
     for array, axis, length in indices:
         low, high = int_range(array.dtype)
-        if array.size and not -length <= low <= high < length:
-            suspects.append((array, axis, length))
-            if isinstance(array, CLArray):
-                flags.append(((array < -length) | (array >= length)).any())
-    failed = bool(flags and reduce(operator.or_, flags))
-    for array, axis, length in suspects:
-        for extreme in (array.max(), array.min()) if failed or not isinstance(array, CLArray) else ():
-            if not -length <= int(extreme) < length:
-                raise IndexError(f"index {int(extreme)} is out of bounds for axis {axis} with size {length}")
+        if not array.size or -length <= low <= high < length:
+            continue
+        judge = partial(_check_index, array.dtype, axis, length)
+        if isinstance(array, CLArray):
+            outside = np.where((array < -length) | (array >= length), array, 0)
+            # Taken as unsigned, any offender exceeds 0.
+            offenders.append((outside.astype(f"u{array.itemsize}").max(), judge))
+        else:
+            judge(array.max())
+            judge(array.min())
+    for offender, judge in offenders:
+        check(offender._value(), judge)
+
+
+def _check_index(dtype: DType, axis: int, length: int, value: Any) -> None:
+    position = int(value.astype(dtype))
+    if not -length <= position < length:
+        raise IndexError(f"index {position} is out of bounds for axis {axis} with size {length}")
 
 
 def known_distinct(array: Any, length: int) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..cl.context import Context
 from ..dtypes import BOOL, DType, device_dtype, int_range
-from ..graph.host import download
+from ..graph.host import check
 from ..graph.node import Form, Node, elementwise_form
 from ..graph.op import Op
 from ..graph.record import apply, cast, convert, record
@@ -234,12 +234,15 @@ def _comparable(inputs: tuple[DType, ...], operands: list[Any]) -> tuple[tuple[D
 
 def _check_exponent(exponent: Any, mask: Any) -> None:
     if type(exponent) is not Node:
-        negative = exponent < 0
-    elif negative := exponent.dtype.kind == "i":
+        _refuse_negative(exponent)
+    elif exponent.dtype.kind == "i":
         if mask is not None:
             exponent = apply(where_op(exponent.dtype), exponent, 0, mask)
-        negative = download(reduce_row(ROWS[np.bitwise_or], exponent, axis=None)) < 0
-    if negative:
+        check(reduce_row(ROWS[np.bitwise_or], exponent, axis=None), _refuse_negative)
+
+
+def _refuse_negative(exponent: Any) -> None:
+    if exponent < 0:
         raise ValueError("Integers to negative integer powers are not allowed.")
 
 
