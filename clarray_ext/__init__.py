@@ -3,6 +3,7 @@
 Besides the names below, every name of NumPy's is here too: see `namespace`.
 """
 
+from importlib import import_module as _import
 from typing import Any
 
 import numpy as _numpy
@@ -18,6 +19,7 @@ from .configured import Operator, Spec, Status, configure, validate
 from .errors import BuildError, DeviceError, HostFallbackWarning, ValueReadError
 from .explaining import explain
 from .graph.host import synchronize
+from .interop.opencl import from_pyopencl, to_pyopencl
 from .namespace import numpy_name as _numpy_name
 from .options import Activation, options
 from .profiling import profile
@@ -47,7 +49,7 @@ array = _numpy_name("array")
 
 
 def __getattr__(name: str) -> Any:
-    value = globals()[name] = _numpy_name(name)
+    value = globals()[name] = _import(".interop.dask", __name__) if name == "dask" else _numpy_name(name)
     return value
 
 

@@ -24,6 +24,8 @@ from .graph.write import check_writeable, write
 from .layout import Layout, Shape
 from .operators import Operators
 
+_DLPACK_HOST = (1, 0)
+
 
 def as_shape(shape: Any) -> Shape:
     """A shape argument as a tuple, with NumPy's errors."""
@@ -178,6 +180,26 @@ class CLArray(Operators):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.get(), bool(self._flags & SCALAR))
+
+    def __sizeof__(self) -> int:
+        """Counts the elements, as NumPy does. Dask goes by this to decide what to spill and move."""
+        return super().__sizeof__() + min(self.nbytes, self._storage.node.layout.nbytes)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        """The host, since that is where the exported copy lies."""
+        return _DLPACK_HOST
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        if copy is False or dl_device not in (None, _DLPACK_HOST):
+            raise BufferError("a CLArray is exported through DLPack only as a copy on the host")
+        return self.get().__dlpack__(stream=stream, max_version=max_version)
+
+    def _repr_html_(self) -> str:
+        from .interop.notebook import array_html
+
+        return array_html(self)
 
     def __repr__(self) -> str:
         summarised = self.size > np.get_printoptions()["threshold"] or (not self.size and self.ndim > 1)

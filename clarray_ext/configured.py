@@ -258,9 +258,7 @@ def _make_result(result: _Result, owners: list[Any], given: Sequence[Any]) -> CL
         # A write to a view of a copy would be lost.
         flags |= argument._flags & READ_ONLY if storage is argument else READ_ONLY
         storage = (storage[...] if storage._flags & SCALAR else storage)._storage
-    array = object.__new__(CLArray)
-    array._storage, array._layout, array._offset, array._flags = storage, layout, offset, flags
-    return array
+    return CLArray._over(storage, layout, offset, flags)
 
 
 def _deliver(results: list[Any], targets: tuple[CLArray, ...]) -> list[CLArray]:

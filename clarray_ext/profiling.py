@@ -70,6 +70,13 @@ class Profile:
             for row in rows
         )
 
+    def _repr_html_(self) -> str:
+        from .interop.notebook import table_html
+
+        kinds = ("kernels", "transfers", "compiles", "fallbacks")
+        caption = ", ".join(f"{kind}: {len(getattr(self, kind))}" for kind in kinds)
+        return table_html(caption, self.table(), text_columns=2)
+
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the events in the format that chrome://tracing and Perfetto open."""
         origin = min((event.start for event in self.events), default=0)

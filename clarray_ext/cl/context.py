@@ -32,6 +32,7 @@ class Context:
 
     `with context:` makes it the place where new arrays go. `cache_dir` is where built programs are
     kept, for drivers without a cache of their own. `memory_limit` caps the pool, in bytes.
+    `queue` is for `cx.from_pyopencl`: an in-order queue on that device, to use in place of a new one.
     """
 
     def __init__(
@@ -40,11 +41,12 @@ class Context:
         *,
         cache_dir: str | os.PathLike[str] | None = None,
         memory_limit: int | None = None,
+        queue: Any = None,
     ) -> None:
         fork.note_runtime_use()
         self.device = replace(discovery.select(device), context=ref(self))
-        self.handle = cl.Context([self.device.handle])
-        self.queue = cl.CommandQueue(self.handle)
+        self.handle = queue.context if queue else cl.Context([self.device.handle])
+        self.queue = queue or cl.CommandQueue(self.handle)
         self.pool = Pool(self.queue, self.device, memory_limit)
         self.programs = ProgramCache(self.handle, self.device, os.fspath(cache_dir) if cache_dir else None)
         self._throttle = Throttle(self.queue, self.device)
@@ -108,7 +110,7 @@ class Context:
     @cached_property
     def _timed_queue(self) -> Any:
         # Timestamps slow every launch, so the main queue goes without.
-        return cl.CommandQueue(self.handle, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        return cl.CommandQueue(self.handle, self.device.handle, cl.command_queue_properties.PROFILING_ENABLE)
 
     def _launch_timed(self, launch: Launch, receipt: list[Any]) -> None:
         self.queue.finish()
@@ -167,6 +169,12 @@ def current_context() -> Context:
     """The innermost entered context, or else the default one, which is made on first use."""
     entered = _entered.get()
     return entered[-1] if entered else _shared.get(None) or _shared_context(None)
+
+
+def set_default_context(context: Context) -> None:
+    """Choose where new arrays go in every thread that has entered no context."""
+    with _shared_lock:
+        _shared[None] = _shared[context.device] = context
 
 
 def as_context(device: Context | Device | int | str | None) -> Context:

@@ -40,7 +40,7 @@ def build_kernel(
                 program = cl.Program(context, [device.handle], [binary]).build(flags)
                 return _entry_point(program, argument_dtypes), True
         try:
-            program = cl.Program(context, source).build(flags, cache_dir=False)
+            program = cl.Program(context, source).build(flags, [device.handle], cache_dir=False)
         except cl.Error as error:
             raise BuildError(
                 f"{device} could not build the kernel for {label}. No array was changed. "
@@ -48,7 +48,7 @@ def build_kernel(
             ) from error
         if file:
             with suppress(cl.Error):
-                file.write(program.binaries[0])
+                file.write(program.binaries[program.devices.index(device.handle)])
         return _entry_point(program, argument_dtypes), False
 
 

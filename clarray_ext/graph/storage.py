@@ -18,7 +18,7 @@ _new = object.__new__
 class Storage:
     """Points at an array's current value. All views of the array share it, and nothing else holds it."""
 
-    __slots__ = ("node",)
+    __slots__ = ("__weakref__", "node")
 
     def __init__(self, node: Node) -> None:
         self.node = node
@@ -73,6 +73,12 @@ class View:
         self._layout = layout = node.layout
         self._offset = 0
         self._flags = 0 if layout.shape else SCALAR | READ_ONLY
+        return self
+
+    @classmethod
+    def _over(cls, storage: Storage, layout: Layout, offset: int, flags: int) -> Self:
+        self = object.__new__(cls)
+        self._storage, self._layout, self._offset, self._flags = storage, layout, offset, flags
         return self
 
     def _view(self, layout: Layout, offset: int = 0, flags: int = 0) -> Self:

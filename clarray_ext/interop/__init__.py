@@ -1,0 +1,1 @@
+"""Adapters to other libraries. Each is imported on first use, and nothing else depends on them."""
