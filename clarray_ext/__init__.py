@@ -4,11 +4,12 @@ Besides the names below, every name of NumPy's is here too: see `namespace`.
 """
 
 from importlib import import_module as _import
-from typing import Any
+from types import ModuleType as _ModuleType
+from typing import Any as _Any
 
 import numpy as _numpy
 
-from . import quant, routines
+from . import fft, linalg, quant, random, routines
 from .arithmetic import UFUNCS as _UFUNCS
 from .arithmetic import activation_function as _activation
 from .array import CLArray, asarray, asnumpy
@@ -20,6 +21,7 @@ from .errors import BuildError, DeviceError, HostFallbackWarning, ValueReadError
 from .explaining import explain
 from .graph.host import synchronize
 from .interop.opencl import from_pyopencl, to_pyopencl
+from .namespace import identity
 from .namespace import numpy_name as _numpy_name
 from .options import Activation, options
 from .profiling import profile
@@ -44,13 +46,32 @@ swish = _activation("swish")
 hard_swish = _activation("hard_swish")
 gelu = _activation("gelu")
 
-# Importing the module of this name bound it here, and `cx.array` is NumPy's function.
+ndarray = CLArray
+__array_api_version__ = _numpy.__array_api_version__
+
+# Importing the modules of these names bound them here, over NumPy's.
 array = _numpy_name("array")
+dtypes = _numpy.dtypes
 
 
-def __getattr__(name: str) -> Any:
+def __array_namespace_info__() -> _Any:
+    """The Array API's inspection object."""
+    from .interop.array_api import Info
+
+    return Info()
+
+
+def __getattr__(name: str) -> _Any:
+    if name == "__all__":
+        return [name for name in __dir__() if not name.startswith("_") and _is_exported(name)]
     value = globals()[name] = _import(".interop.dask", __name__) if name == "dask" else _numpy_name(name)
     return value
+
+
+def _is_exported(name: str) -> _Any:
+    """`import *` leaves out our internal modules, and those that NumPy imports on first use."""
+    value = globals().get(name, vars(_numpy).get(name))
+    return name in ("newaxis", "fft", "linalg", "random") or not isinstance(value, _ModuleType | None)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
 """CLArray: a NumPy array on an OpenCL device."""
 
 import operator
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -15,6 +16,7 @@ from .display import to_text
 from .dtypes import DType, device_dtype, real_dtype
 from .errors import Unsupported
 from .flags import Flags
+from .flat import Flat
 from .graph import host
 from .graph.casts import copy_op, saturating_cast_op
 from .graph.node import Node, computed
@@ -63,6 +65,13 @@ class CLArray(Operators):
     @property
     def shape(self) -> Shape:
         return self._layout.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        target = layout.reshaped(self._layout, layout.ghost(self.shape).reshape(shape).shape)
+        if target is None or self._flags & SCALAR:
+            raise AttributeError("Incompatible shape for in-place modification. Use `.reshape()`.")
+        self._layout = target
 
     @property
     def dtype(self) -> DType:
@@ -125,6 +134,10 @@ class CLArray(Operators):
             raise ValueError("a CLArray cannot become a NumPy array without a copy")
         return np.asarray(self.get(), dtype)
 
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        layout.ghost(()).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
+        return sys.modules[__package__]
+
     def to_device(self, device: Any, /, *, stream: None = None) -> Self:
         """This array in another context or on another device; itself if it is already there."""
         context = as_context(device)
@@ -150,6 +163,9 @@ class CLArray(Operators):
 
     def tobytes(self, order: Any = "C") -> bytes:
         return self.get().tobytes(order)
+
+    def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
+        self.get().tofile(fid, sep, format)
 
     def __bool__(self) -> bool:
         return bool(self._single())
@@ -261,6 +277,14 @@ class CLArray(Operators):
             raise TypeError("iteration over a 0-d array")
         return (self[position] for position in range(len(self)))
 
+    @property
+    def flat(self) -> Flat:
+        return Flat(self)
+
+    @flat.setter
+    def flat(self, value: Any) -> None:
+        Flat(self)[...] = value
+
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
 
@@ -311,6 +335,27 @@ class CLArray(Operators):
 
     def flatten(self, order: Any = "C") -> Self:
         return self.ravel(order).copy()
+
+    def byteswap(self, inplace: bool = False) -> Self:
+        result = self.flatten()
+        octets = result.view(np.uint8).reshape(-1, real_dtype(self.dtype).itemsize)
+        octets[...] = octets[:, ::-1]
+        if not inplace:
+            return result.reshape(self.shape)
+        self[...] = result.reshape(self.shape)
+        return self
+
+    def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        """In place, with zeros for new elements. After a change of size, views keep the old data."""
+        if not self.flags.forc or self._flags & SCALAR:
+            raise ValueError("resize only works on single-segment arrays")
+        order = "C" if self.flags.c_contiguous else "F"
+        wanted, kept = as_shape(shape[0] if len(shape) == 1 else shape or self.shape), self.ravel(order)
+        if (size := layout.ghost(wanted).size) != self.size:
+            kept, old = self._of(fill(self.context, layout.dense(self.dtype, (size,)), 0)), kept
+            kept[: self.size] = old[:size]
+        new = kept.reshape(wanted, order=order)
+        self._storage, self._layout, self._offset = new._storage, new._layout, new._offset
 
     # Views
 

@@ -2,33 +2,65 @@
 
 from collections.abc import Callable
 from functools import wraps
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from . import dispatch
-from .arithmetic import UFUNCS
+from .arithmetic import UFUNCS, activation_function
 from .array import CLArray
+from .graph.storage import SCALAR
+from .operators import is_foreign
+from .routines.grids import SUBSCRIPTED
+
+
+def is_overridable(value: Any) -> bool:
+    """Whether NumPy hands calls of this to the types of their arguments."""
+    return isinstance(value, np.ufunc | type(np.sum))
 
 
 def on_device(function: Callable[..., Any]) -> Callable[..., Any]:
     """A NumPy function that gives CLArrays even when it is given none."""
+    defers = is_overridable(function)
 
     @wraps(function)
     def routine(*args: Any, **kwargs: Any) -> Any:
-        like = kwargs.pop("like", None)
-        arrays = (value for value in (like, *args, *kwargs.values()) if isinstance(value, CLArray))
-        return dispatch.run(function, args, kwargs, next((array.context for array in arrays), None))
+        values = [kwargs.pop("like", None), *args, *kwargs.values()]
+        if args and type(args[0]) in (list, tuple) and args[0] and not np.isscalar(args[0][0]):
+            values += args[0]
+        if defers and any(map(is_foreign, values)):
+            return function(*args, **kwargs)
+        contexts = (value.context for value in values if isinstance(value, CLArray))
+        return dispatch.run(function, args, kwargs, next(contexts, None))
 
-    routine.__module__ = __package__
+    routine.__module__ = ".".join([__package__, *getattr(function, "__module__", "").split(".")[1:2]])
     return routine
 
 
-def numpy_name(name: str) -> Any:
-    """What `cx.<name>` is for a name of NumPy's."""
-    if name.startswith("_") or not hasattr(np, name):
-        raise AttributeError(f"module {__package__!r} has no attribute {name!r}")
-    value = getattr(np, name)
+_identity_matrix, _identity_activation = on_device(np.identity), activation_function("identity")
+
+
+def identity(n: Any, *args: Any, **kwargs: Any) -> Any:
+    """NumPy's identity matrix for an integer, and the identity activation for an array."""
+    is_size = np.ndim(n) == 0 and np.result_type(n).kind in "iu"
+    return (_identity_matrix if is_size else _identity_activation)(n, *args, **kwargs)
+
+
+def isscalar(element: Any) -> bool:
+    """NumPy's, and true too for the 0-d CLArrays that stand for scalars."""
+    return bool(element._flags & SCALAR) if isinstance(element, CLArray) else np.isscalar(element)
+
+
+def numpy_name(name: str, module: ModuleType = np) -> Any:
+    """What we offer under a name of NumPy's, or of one of its modules."""
+    if name.startswith("_") or not hasattr(module, name):
+        raise AttributeError(
+            f"module {module.__name__.replace('numpy', __package__)!r} has no attribute {name!r}"
+        )
+    value = getattr(module, name)
     if isinstance(value, np.ufunc) and value.__name__ in UFUNCS:
         return UFUNCS[value.__name__]
-    return on_device(value) if callable(value) and value in dispatch.IMPLEMENTATIONS else value
+    if is_overridable(value) or (callable(value) and value in dispatch.IMPLEMENTATIONS):
+        return on_device(value)
+    return isscalar if value is np.isscalar else SUBSCRIPTED.get(name, value)

@@ -14,6 +14,7 @@ from .options import current_options
 from .ufuncs.call import SCALAR_TYPES, call, evaluate
 from .ufuncs.operands import context_of
 from .ufuncs.row import Row
+from .ufuncs.special import special_row
 from .ufuncs.table import ROWS
 
 _NDARRAY_UFUNC = np.ndarray.__array_ufunc__
@@ -99,8 +100,8 @@ class Operators(View):
             return dispatch.run(
                 getattr(np.ufunc, method), (ufunc, *inputs), kwargs, self._storage.node.context
             )
-        if ufunc in ROWS:
-            return self._call_row(ROWS[ufunc], inputs, kwargs)
+        if row := ROWS.get(ufunc) or special_row(ufunc):
+            return self._call_row(row, inputs, kwargs)
         return dispatch.run(ufunc, inputs, kwargs, self._storage.node.context)
 
     def __array_function__(

@@ -188,12 +188,12 @@ def arange(
     given = [np.asarray(value).dtype for value in (start, stop, step)]
     dtype = device_dtype(np.result_type(INT64, *given) if dtype is None else dtype)
     if any(d.kind not in "iuf" for d in (dtype, *given)) or (dtype == FLOAT64 and not context.device.float64):
-        return asarray(np.arange(start, stop, step, dtype), device=context)
+        return asarray(np.arange(start, stop, step, dtype=dtype), device=context)
     if step == 0:
         raise ZeroDivisionError("division by zero")
     length = (np.asarray(stop).item() - np.asarray(start).item()) / np.asarray(step).item()
     if not length > 2:  # the first two elements have rules of their own
-        return asarray(np.arange(start, stop, step, dtype), device=context)
+        return asarray(np.arange(start, stop, step, dtype=dtype), device=context)
     if length >= 2**63:
         raise ValueError("Maximum allowed size exceeded")
     layout = dense(dtype, (ceil(length),))
@@ -229,7 +229,7 @@ def linspace(
     intervals = num - bool(endpoint)
     step = (np.float64(stop) - start) / intervals if sample.shape == (2,) and sample.dtype == FLOAT64 else 0
     if not step or not context.device.float64 or (dtype is not None and np.dtype(dtype).kind != "f"):
-        values, step = np.linspace(start, stop, num, endpoint, True, dtype, axis)
+        values, step = np.linspace(start, stop, num, endpoint, retstep=True, dtype=dtype, axis=axis)
         result = asarray(values, device=context)
     else:
         context.check_fits(8 * num)
@@ -250,3 +250,20 @@ def eye(
 @implements(np.identity, fallback=False)
 def identity(n: int, dtype: Any = None) -> CLArray:
     return eye(n, dtype=dtype)
+
+
+@implements(np.require)
+def require(a: Any, dtype: Any = None, requirements: Any = None) -> CLArray:
+    np.require(np.empty(0), None, requirements)  # its checks
+    letters = {requirement[0].upper() for requirement in requirements or ()}
+    result = asarray(a, dtype, "F" if "F" in letters else "C" if "C" in letters else None)
+    must_copy = ("O" in letters and result is a) or ("W" in letters and not result.flags.writeable)
+    return result.copy("A") if must_copy else result
+
+
+@implements(np.asarray_chkfinite)
+def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> CLArray:
+    result = asarray(a, dtype, order)
+    if not np.isfinite(result).all():
+        raise ValueError("array must not contain infs or NaNs")
+    return result

@@ -1,18 +1,22 @@
 """Elementwise functions that are not ufuncs."""
 
+import operator
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from ..array import CLArray
+from ..array import CLArray, asarray
 from ..dispatch import implements, run
 from ..dtypes import device_dtype
+from ..errors import Unsupported
 from ..graph.host import host_array
 from ..graph.record import apply, convert
 from ..layout import broadcast_shapes, dense
 from ..ufuncs import selection
 from ..ufuncs.call import as_mask
 from ..ufuncs.reduction import NO_VALUE
+from .contraction import from_parts
 from .results import deliver
 
 
@@ -68,3 +72,67 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     else:
         mask = as_mask(where, dst.context)
         dst[...] = CLArray._of(apply(selection.where_op(dst.dtype), dst._assignable(src), dst._value(), mask))
+
+
+@implements(np.round, np.around)
+def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
+    a, decimals = asarray(a), operator.index(decimals)
+    if a.dtype.kind in "iu" and decimals >= 0:
+        return deliver(a.copy("K"), out)
+    if not decimals:
+        return np.rint(a, out=out)
+    if a.dtype.kind == "b":
+        raise TypeError("a bool can only be rounded to 0 decimals")
+    if a.dtype.kind == "c":
+        return deliver(from_parts(round(a.real, decimals), round(a.imag, decimals)), out)
+    scale = prod([10.0] * min(abs(decimals), 309))  # NumPy's roundings, and infinity past float64
+    rounded = np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
+    return deliver(rounded.astype(a.dtype, copy=False), out)
+
+
+@implements(np.fix)
+def fix(x: Any, out: Any = None) -> Any:
+    return np.trunc(asarray(x), out=out)
+
+
+@implements(np.nan_to_num)
+def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if not copy and isinstance(x, np.ndarray):
+        raise Unsupported("it changes a host array")
+    x = asarray(x)
+    if x.dtype.kind not in "fc":
+        return deliver(x.copy("K") if copy else x)
+    limits = np.finfo(x.dtype)
+    nan, posinf, neginf = (
+        asarray(value, limits.dtype)
+        if np.ndim(value) or isinstance(value, CLArray)
+        else limits.dtype.type(value)
+        for value in (nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf)
+    )
+
+    def finite(part: CLArray) -> CLArray:
+        return where(part != part, nan, where(part == np.inf, posinf, where(part == -np.inf, neginf, part)))
+
+    result = from_parts(finite(x.real), finite(x.imag)) if x.dtype.kind == "c" else finite(x)
+    return deliver(result, None if copy else x)
+
+
+@implements(np.angle)
+def angle(z: Any, deg: bool = False) -> Any:
+    z = asarray(z)
+    radians = np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
+    return radians * (180 / np.pi) if deg else radians
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> Any:
+    turn = np.pi * asarray(x)
+    return deliver(where(turn == 0, 1, np.sin(turn) / turn))
+
+
+@implements(np.real_if_close)
+def real_if_close(a: Any, tol: float = 100) -> CLArray:
+    a = asarray(a)
+    if a.dtype.kind != "c":
+        return a
+    return a.real if (abs(a.imag) < (np.finfo(a.dtype).eps * tol if tol > 1 else tol)).all() else a

@@ -1,0 +1,14 @@
+"""`numpy.fft` for CLArrays. The transforms take the host fallback."""
+
+from typing import Any
+
+import numpy as np
+
+from .namespace import numpy_name
+
+__all__ = list(np.fft.__all__)
+
+
+def __getattr__(name: str) -> Any:
+    value = globals()[name] = numpy_name(name, np.fft)
+    return value

@@ -1,0 +1,31 @@
+"""What `cx.__array_namespace_info__()` tells code that is written against the Array API standard."""
+
+from typing import Any
+
+import numpy as np
+
+from ..cl.context import as_context, current_context
+from ..cl.device import Device
+from ..cl.discovery import devices
+from ..dtypes import DType, is_double
+
+_NUMPY: Any = np.__array_namespace_info__()
+
+
+class Info:
+    def capabilities(self) -> dict[str, Any]:
+        return _NUMPY.capabilities()
+
+    def default_device(self) -> Device:
+        return current_context().device
+
+    def devices(self) -> list[Device]:
+        return list(devices())
+
+    def default_dtypes(self, *, device: Any = None) -> dict[str, DType]:
+        return _NUMPY.default_dtypes()
+
+    def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, DType]:
+        """Those that the device computes with."""
+        has_double = as_context(device).device.float64
+        return {name: t for name, t in _NUMPY.dtypes(kind=kind).items() if has_double or not is_double(t)}

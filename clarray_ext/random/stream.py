@@ -1,0 +1,94 @@
+"""Random numbers as pending arrays.
+
+An element depends only on the seed, the number of the draw and its own index. So it is the same on every
+device and for every launch size, and is made inside whatever kernel uses it.
+"""
+
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from ..array import CLArray
+from ..cl.context import current_context
+from ..dtypes import FLOAT32, FLOAT64, INT64, UINT64, DType
+from ..graph.op import TRANSCENDENTAL, Op, Uniform, read_source
+from ..graph.record import apply, index
+from ..layout import Shape, dense
+
+_PHILOX = read_source(__file__, "philox.cl")
+_lock = Lock()
+
+
+def _sampler(name: str, dtype: DType, code: str, *extra: DType, approximate: bool = False) -> Op:
+    return Op(
+        name,
+        (INT64, Uniform(UINT64), Uniform(UINT64), *extra),
+        dtype,
+        f"bits$N x = philox$N(place, draw, key); {code}",
+        (6 if approximate else 4) * TRANSCENDENTAL,
+        (_PHILOX,),
+        ("place", "draw", "key", "last"),
+        approximate=approximate,
+    )
+
+
+def _fraction(dtype: DType, high: str, low: str) -> str:
+    """C for a multiple of the dtype's precision in [0, 1)."""
+    if dtype == FLOAT32:
+        return f"(convert_$R(x.{high} >> 8) * 0x1p-24f)"
+    return f"(convert_$R(upsample(x.{high}, x.{low}) >> 11) * 0x1p-53)"
+
+
+def _normal(dtype: DType) -> Op:
+    """Box and Muller's transform. The radius gets 32 bits or more, for the tails."""
+    above_zero = (
+        "(convert_$R(x.a) + 0.5f) * 0x1p-32f" if dtype == FLOAT32 else f"1 - {_fraction(dtype, 'a', 'b')}"
+    )
+    pi = "M_PI_F" if dtype == FLOAT32 else "M_PI"
+    code = f"return sqrt(-2 * log({above_zero})) * cos({pi} * {_fraction(dtype, 'c', 'd')});"
+    return _sampler("normal", dtype, code, approximate=True)
+
+
+UNIFORM = {t: _sampler("random", t, f"return {_fraction(t, 'a', 'b')};") for t in (FLOAT32, FLOAT64)}
+NORMAL = {t: _normal(t) for t in (FLOAT32, FLOAT64)}
+# A 128-bit fraction times the count: no value is favoured by more than 2^-64, so nothing is rejected.
+UP_TO = _sampler(
+    "integers",
+    UINT64,
+    """
+    $R high = upsample(x.a, x.b), count = last + 1, middle = high * count;
+    $R carry = middle + mul_hi(upsample(x.c, x.d), count) < middle ? ($R)1 : ($R)0;
+    return count == 0 ? high : mul_hi(high, count) + carry;
+    """,
+    UINT64,
+)
+
+
+class Stream:
+    """A key and a count of draws."""
+
+    def __init__(self, seed: Any) -> None:
+        if isinstance(seed, np.random.Generator | np.random.BitGenerator):
+            seed = np.random.default_rng(seed).integers(2**63, size=2)
+        elif isinstance(seed, CLArray):
+            seed = seed.tolist()
+        self.seeds = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
+        self.key, self.draws = int(self.seeds.generate_state(1, np.uint64)[0]), 0
+
+    def _next_draw(self) -> int:
+        with _lock:
+            self.draws += 1
+            return self.draws - 1
+
+    def draw(self, op: Op, shape: Shape, *extra: Any) -> Any:
+        context, layout = current_context(), dense(op.result, shape)
+        context.check_fits(layout.nbytes)
+        operands = (x._value() if isinstance(x, CLArray) else x for x in extra)
+        return CLArray._result(
+            apply(op, index(context, shape), self._next_draw(), self.key, *operands, layout=layout)
+        )
+
+    def on_host(self) -> "np.random.BitGenerator":
+        """One draw's worth of NumPy's bits, for what has no device version."""
+        return np.random.PCG64([self.key, self._next_draw()])

@@ -1,0 +1,44 @@
+"""Functions that belong on the host: files, text and small tables. Their transfer is no fallback."""
+
+from typing import Any
+
+import numpy as np
+
+from ..array import CLArray, asarray
+from ..dispatch import implements
+from ..dtypes import SUPPORTED
+from .fallback import map_nested
+
+READERS = (
+    np.frombuffer,
+    np.fromfile,
+    np.fromiter,
+    np.fromregex,
+    np.fromstring,
+    np.genfromtxt,
+    np.load,
+    np.loadtxt,
+)
+TABLES = (np.bartlett, np.blackman, np.hamming, np.hanning, np.kaiser, np.fft.fftfreq, np.fft.rfftfreq)
+WRITERS = (np.save, np.savez, np.savez_compressed, np.savetxt, np.array2string, np.array_repr, np.array_str)
+ON_HOST_BY_NATURE = (*READERS, *TABLES, *WRITERS, np.min_scalar_type)
+
+
+def _to_host(value: Any) -> Any:
+    return value.get() if isinstance(value, CLArray) else value
+
+
+def _register(function: Any) -> None:
+    @implements(function, fallback=False)
+    def routine(*args: Any, device: Any = None, **kwargs: Any) -> Any:
+        def to_device(value: Any) -> Any:
+            fits = type(value) is np.ndarray and value.dtype.newbyteorder("=") in SUPPORTED
+            return asarray(value, device=device) if fits else value
+
+        if function in WRITERS and device is not None:  # an array that happens to have this name
+            kwargs["device"] = device
+        return map_nested(to_device, function(*map_nested(_to_host, args), **map_nested(_to_host, kwargs)))
+
+
+for _function in ON_HOST_BY_NATURE:
+    _register(_function)
