@@ -9,7 +9,7 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from . import fft, linalg, quant, random, routines
+from . import fft, image, linalg, quant, random, routines
 from .arithmetic import UFUNCS as _UFUNCS
 from .arithmetic import activation_function as _activation
 from .array import CLArray, asarray, asnumpy

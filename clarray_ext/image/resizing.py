@@ -1,0 +1,89 @@
+"""Resize."""
+
+from typing import Any
+
+import numpy as np
+
+from ..array import CLArray
+from ..dtypes import BOOL, FLOAT32, DType, device_dtype
+from ..graph.casts import saturating_cast_op
+from ..graph.node import Node
+from ..graph.record import apply
+from ..layout import dense
+from .arguments import as_image, choice, height_axis, positive_sizes, real_constant
+from .interpolation import resample
+from .sampling import AREA, CUBIC, LINEAR, NEAREST, SAMPLINGS, WIDE_CUBIC, WIDE_LINEAR, Sampler
+
+# For each method: how it weighs pixels, without and with antialiasing.
+METHODS = {
+    "bilinear": (LINEAR, WIDE_LINEAR),
+    "nearest": (NEAREST, NEAREST),
+    "bicubic": (CUBIC, WIDE_CUBIC),
+    "area": (AREA, AREA),
+}
+BORDERS = ("replicate", "constant", "undefined")
+
+
+def resize(
+    x: Any,
+    size: tuple[int, int],
+    *,
+    method: str = "bilinear",
+    sampling: str = "center",
+    border: str = "replicate",
+    constant: float = 0,
+    antialias: bool = False,
+    layout: str | None = None,
+    dtype: Any = None,
+) -> CLArray:
+    """Each channel of each image at a new (height, width). What follows fuses with it.
+
+    method: "bilinear", "nearest", "bicubic" or "area".
+    sampling: "center" (OpenCV, PyTorch), "top_left" (Arm NN, TensorFlow 1) or "align_corners".
+    border: "replicate", or "constant" to blend `constant` into the edges.
+    antialias: when shrinking, weigh all the pixels that an output covers, as Pillow does.
+    layout: "HW", "HWC", "CHW", "NHWC" or "NCHW". Only a 2-d image may omit it.
+    dtype: of the result, by default the image's. Integers round half to even, and saturate.
+    """
+    kind = METHODS[choice("method", method, METHODS)][bool(antialias)]
+    choice("sampling", sampling, SAMPLINGS)
+    choice("border", border, BORDERS)
+    if kind == NEAREST and antialias:
+        raise ValueError("nearest cannot antialias: use bilinear, bicubic or area")
+    if kind == AREA and sampling == "align_corners":
+        raise ValueError("area divides the whole image among its outputs, so it cannot align corners")
+    outside = real_constant(constant) if border == "constant" and kind not in (NEAREST, AREA) else None
+    sides = positive_sizes(size)
+    if len(sides) != 2:
+        raise ValueError(f"size must be (height, width), not {size!r}")
+    image = as_image(x)
+    first = height_axis(layout, image.shape)
+    if 0 in image.shape[first : first + 2]:
+        raise ValueError(f"cannot resize an image with no pixels, of shape {image.shape}")
+    result = image.dtype if dtype is None else device_dtype(dtype)
+    if result.kind == "c" or (result == BOOL and kind != NEAREST):
+        raise TypeError(f"{method} cannot give {result}: pass a numeric, real dtype=, or use nearest")
+    shape = (*image.shape[:first], *sides, *image.shape[first + 2 :])
+    image.context.check_fits(dense(result, shape).nbytes)
+    samplers = tuple(
+        Sampler.of(axis, kind, "center" if kind == AREA else sampling, image.shape[axis], n)
+        for axis, n in enumerate(sides, first)
+        if n != image.shape[axis]
+    )
+    with image.context.lock:
+        node = _sample(image._value(), samplers, result, outside)
+        if node.dtype != result:
+            node = apply(saturating_cast_op(node.dtype, result), node)
+        return CLArray._of(node)
+
+
+def _sample(node: Node, samplers: tuple[Sampler, ...], result: DType, outside: float | None) -> Node:
+    if not samplers:
+        return node
+    if samplers[0].kind == NEAREST:
+        return resample(node, samplers, node.dtype, None)
+    work = np.result_type(node.dtype, result, FLOAT32)
+    # Wide windows go one axis at a time, rows first: that pass reads whole vectors, and leaves less to do.
+    for some in [(sampler,) for sampler in samplers] if samplers[0].is_wide else [samplers]:
+        node = resample(node, some, work, outside)
+    return node

@@ -1,0 +1,117 @@
+"""Filters with small windows: a selection network, run over tiles in local memory."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from ..cl.device import Device
+from ..dtypes import UINT32, c_type
+from ..graph.design import Design
+from ..graph.loader import vector_lanes
+from ..graph.node import MAX_LANES, Node, computed
+from ..graph.trace import Graph
+from .job import Border, Job, launch_in_parts, reading_design, round_up
+from .network import Network, selection_network
+
+MAX_CELLS, MAX_EXTREME_CELLS = 125, 400  # larger networks outgrow the registers, and build slowly
+MAX_BOX_SIDES = 24  # summed over a box; beyond it, a minimum or maximum is faster one axis at a time
+MANY_CELLS = 49  # a network for more than this gives half as many rows at a time
+ROWS = 8
+GPU_TILE, CPU_TILE = (32, 256), (16, 1024)  # rows, and bytes in each
+MAX_TILE_BYTES = 1 << 15
+MIN_TILE_WIDTH = 64
+GPU_TEAM = 64  # threads side by side
+CPU_REGISTER_BYTES = 64
+LONG_VECTOR_PLATFORMS = ("Intel", "Portable Computing Language")  # compile vectors of over 16 lanes
+
+
+@dataclass(frozen=True, eq=False)
+class Tiling:
+    job: Job
+    network: Network
+    rows: int  # that the network gives
+    height: int
+    width: int
+    margin: int  # columns before the tile's first
+    pitch: int
+    across: int  # tiles
+    down: int
+    groups: int
+    operations: int
+
+
+@lru_cache(256)
+def plan_tiles(job: Job, device: Device) -> Tiling | None:
+    """None if the window is too large for this method."""
+    frame, itemsize = job.frame, job.dtype.itemsize
+    window, (images, depth, image_height, length) = frame.window, frame.extents
+    if window.cells > (MAX_EXTREME_CELLS if job.is_extreme else MAX_CELLS):
+        return None
+    if job.is_extreme and window.mask is None and sum(window.shape) > MAX_BOX_SIDES:
+        return None
+    rows = ROWS if window.cells <= MANY_CELLS else ROWS // 2
+    height, row_bytes = CPU_TILE if device.is_cpu else GPU_TILE
+    if image_height == window.shape[1] == 1:  # one long signal
+        rows, height, row_bytes = 1, 1, row_bytes * height // 2
+    width = max(row_bytes // itemsize, MIN_TILE_WIDTH)
+    lanes = vector_lanes(device, itemsize)
+    margin = round_up(window.before[2] * frame.channels, lanes)
+    sides = margin + round_up((window.shape[2] - 1 - window.before[2]) * frame.channels, lanes)
+    room = min(device.local_memory, MAX_TILE_BYTES) // itemsize
+    while window.shape[0] * (height + window.shape[1] - 1) * (width + sides) > room:
+        if width > MIN_TILE_WIDTH:
+            width //= 2
+        elif height > rows:
+            height //= 2
+        else:
+            return None
+    network = selection_network(window, job.rank, rows, job.looks_for_nan)
+    across, down = -(-length // width), -(-image_height // height)
+    groups, operations = images * depth * down * across, height // rows * width * network.steps
+    return Tiling(job, network, rows, height, width, margin, width + sides, across, down, groups, operations)
+
+
+def filter_tiles(node: Node, tiling: Tiling, border: Border) -> Node:
+    result = computed(node.context, tiling.job.frame.result)
+    launch_in_parts(node.context, _design, tiling, [node], (result.buffer, *border))
+    return result
+
+
+def _network_lanes(device: Device, itemsize: int) -> int:
+    if not device.is_cpu:
+        return 1
+    lanes = CPU_REGISTER_BYTES // itemsize
+    return lanes if device.platform.startswith(LONG_VECTOR_PLATFORMS) else min(lanes, MAX_LANES)
+
+
+def _design(graph: Graph, tiling: Tiling, groups: int) -> Design:
+    device, job = graph.device, tiling.job
+    window, itemsize = job.frame.window, job.dtype.itemsize
+    group_size = 1 if device.is_cpu else device.group_size
+    base = reading_design(graph, job, "tiled", vector_lanes(device, itemsize), groups, group_size)
+    defines: dict[str, int | str] = {
+        "NETWORK": tiling.network.code,
+        "ROWS": tiling.rows,
+        "LANES": _network_lanes(device, itemsize),
+        "WORD": c_type(job.keys if device.is_cpu or itemsize > 4 else UINT32),
+        "ACROSS": group_size if tiling.height == 1 else GPU_TEAM,
+        "TILE_HEIGHT": tiling.height,
+        "TILE_WIDTH": tiling.width,
+        "MARGIN": tiling.margin,
+        "PITCH": tiling.pitch,
+        "BEFORE_X": window.before[2],
+        **dict(zip(("WINDOW_DEPTH", "WINDOW_HEIGHT", "WINDOW_WIDTH"), window.shape, strict=True)),
+    }
+    sizes = {
+        "tiles_across": tiling.across,
+        "tiles_down": tiling.down,
+        "before_z": window.before[0],
+        "before_y": window.before[1],
+    }
+    return replace(
+        base,
+        label="filter",
+        sizes={**base.sizes, **sizes},
+        defines={**base.defines, **job.defines, **defines},
+        nbytes=job.frame.result.nbytes * groups // tiling.groups,
+        work=groups * tiling.operations // 4,
+    )

@@ -1,0 +1,81 @@
+"""A filter's window, and how an array's axes map onto the loops of the filter kernels."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from ..layout import Layout, Shape, dense, dense_like
+
+MAX_FILTERED_AXES = 3
+MAX_INTERLEAVED = 4  # channels that travel inside the rows; any more make an axis of their own
+
+
+class Window(NamedTuple):
+    """One extent for each axis of the array."""
+
+    shape: Shape
+    before: Shape  # how far it reaches back from the pixel that it gives
+    mask: bytes | None = None  # in C order; None if every cell is set
+
+    @classmethod
+    def of(cls, shape: Shape, mask: np.ndarray | None = None, origins: Sequence[int] = ()) -> "Window":
+        if mask is not None and not mask.any():
+            raise ValueError("the mask is empty: it must select at least one cell")
+        if sum(n > 1 for n in shape) > MAX_FILTERED_AXES:
+            raise ValueError(f"a window can extend along at most {MAX_FILTERED_AXES} axes, not {shape}")
+        before = tuple(n // 2 + origin for n, origin in zip(shape, origins or [0] * len(shape), strict=True))
+        return cls(shape, before, None if mask is None or mask.all() else mask.astype(bool).tobytes())
+
+    @property
+    def cells(self) -> int:
+        return prod(self.shape) if self.mask is None else self.mask.count(1)
+
+    def as_array(self) -> np.ndarray:
+        if self.mask is None:
+            return np.ones(self.shape, bool)
+        return np.frombuffer(self.mask, bool).reshape(self.shape)
+
+
+class Frame(NamedTuple):
+    """An array as a batch of volumes, whose rows hold interleaved channels."""
+
+    groups: tuple[Shape, ...]  # the array's axes that make up the batch, z, y and x
+    extents: Shape  # of the groups
+    channels: int
+    filtered: tuple[int | None, ...]  # for z, y and x: the array's axis, if the window extends along it
+    window: Window  # over z, y and x, in pixels
+    result: Layout  # dense, in the order of the groups
+
+
+@lru_cache(256)
+def frame_of(layout: Layout, window: Window) -> Frame:
+    """Follows the array's order in memory, so that x is the direction of consecutive elements."""
+    shape, packed = layout.shape, dense_like(layout, layout.dtype)
+    order = [axis for axis in packed.memory_order() if shape[axis] > 1 or window.shape[axis] > 1]
+    wide = [axis for axis in order if window.shape[axis] > 1]
+    row = order[order.index(wide[-1]) + 1 :] if wide else order
+    channels = prod(shape[axis] for axis in row)
+    if channels > MAX_INTERLEAVED and len(wide) == MAX_FILTERED_AXES:
+        row, channels = [], 1
+    x = wide.pop() if wide and channels <= MAX_INTERLEAVED else None
+    y = wide.pop() if wide else None
+    z = wide.pop() if wide else None
+    others = tuple(axis for axis in order if axis not in (z, y, x, *row))
+    zs, ys, xs = (() if axis is None else (axis,) for axis in (z, y, x))
+    groups = (others, zs, ys, (*xs, *row)) if ys else ((), (), others, (*xs, *row))
+    used = [axis for group in groups for axis in group]
+    unused = [axis for axis in range(len(shape)) if axis not in used]
+    sizes = tuple(1 if axis is None else window.shape[axis] for axis in (z, y, x))
+    before = tuple(0 if axis is None else window.before[axis] for axis in (z, y, x))
+    mask = window.mask and window.as_array().transpose(*unused, *used).tobytes()
+    return Frame(
+        groups,
+        tuple(prod(shape[axis] for axis in group) for group in groups),
+        1 if x is None else channels,
+        (z, y, x),
+        Window(sizes, before, mask),
+        packed if packed.is_contiguous(used) else dense(layout.dtype, shape, (*unused, *used)),
+    )
