@@ -11,13 +11,14 @@ from .errors import Unsupported
 from .graph.host import download, host_array, upload
 from .graph.storage import SCALAR, View
 from .options import current_options
-from .ufuncs.call import SCALAR_TYPES, call, evaluate
+from .ufuncs.call import SCALAR_TYPES, call, evaluate, evaluate_pair
 from .ufuncs.operands import context_of
 from .ufuncs.row import Row
 from .ufuncs.special import special_row
 from .ufuncs.table import ROWS
 
 _NDARRAY_UFUNC = np.ndarray.__array_ufunc__
+_PAIRWISE = {ufunc: row for ufunc, row in ROWS.items() if (ufunc.nin, ufunc.nout) == (2, 1)}
 
 
 def is_foreign(value: Any) -> bool:
@@ -29,15 +30,17 @@ def is_foreign(value: Any) -> bool:
 
 
 def _binary(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Any, Any], Any]:
-    row = ROWS.get(ufunc) if ufunc.nout == 1 else None
+    row = _PAIRWISE.get(ufunc)
 
     def operator(self: Any, other: Any) -> Any:
+        try:
+            if type(other) is type(self) and row and not reflected:
+                return self._result(evaluate_pair(row, self, other))
+            if type(other) in SCALAR_TYPES and row:
+                return self._result(evaluate(row, (other, self) if reflected else (self, other)))
+        except Unsupported:
+            pass  # the ufunc below meets it again, and takes the host fallback
         inputs = (other, self) if reflected else (self, other)
-        if row and (type(other) is type(self) or type(other) in SCALAR_TYPES):
-            try:
-                return self._result(evaluate(row, inputs))
-            except Unsupported:
-                pass  # the ufunc below meets it again, and takes the host fallback
         return NotImplemented if getattr(other, "__array_ufunc__", True) is None else ufunc(*inputs)
 
     return operator
@@ -93,6 +96,11 @@ class Operators(View):
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if not kwargs and method == "__call__" and ufunc in _PAIRWISE and type(inputs[0]) is type(inputs[1]):
+            try:
+                return self._result(evaluate_pair(_PAIRWISE[ufunc], *inputs))
+            except Unsupported:
+                pass
         for value in (*inputs, *kwargs.get("out", ()), kwargs.get("where")) if kwargs else inputs:
             if type(value) is not type(self) and type(value) not in SCALAR_TYPES and is_foreign(value):
                 return NotImplemented

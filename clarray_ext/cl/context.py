@@ -57,6 +57,7 @@ class Context:
     def _reset_graph_state(self) -> None:
         self.lock: Any = RLock()  # held around recording, writing and launching
         self.plans: dict[tuple[Any, ...], Any] = {}
+        self.likely_plans: dict[Any, Any] = {}  # by the form of the root
         self.pending: dict[Any, None] = {}  # the uncomputed values that users hold, oldest first
         self.dropped: list[Any] = []  # values that users let go of, for the next call to deal with
 
@@ -87,39 +88,41 @@ class Context:
             self.pool.release_idle()
             self._transfers.release_idle()
 
-    def launch(self, launch: Launch, arguments: Sequence[Any], receipt: list[Any]) -> None:
+    def launch(self, launch: Launch, arguments: Sequence[Any], receipt: list[Any] | None = None) -> None:
         """Queue a kernel. Whatever is raised, `receipt` gains an event if and only if it was queued."""
         handle = launch.kernel.handle or self.programs.build(launch.kernel)
-        handle.set_args(*arguments)
         if events.listeners:
-            self._launch_timed(launch, receipt)
+            self._launch_timed(launch, arguments, receipt)
             return
         try:
-            _enqueue(self.queue, launch, receipt)
+            if receipt is None:
+                event = handle(self.queue, *launch.grid, *arguments)
+            else:
+                event = _enqueue(self.queue, launch, arguments, receipt)
         except cl.MemoryError:  # some drivers commit memory only at the launch
             self.pool.release_idle()
             try:
-                _enqueue(self.queue, launch, receipt)
+                event = _enqueue(self.queue, launch, arguments, receipt)
             except cl.MemoryError as error:
                 raise self.pool.exhausted(launch.nbytes) from error
         throttle = self._throttle
         throttle.unmarked += launch.work + throttle.least_work
         if throttle.unmarked >= throttle.mark_every:
-            throttle.mark(receipt[0])
+            throttle.mark(event)
 
     @cached_property
     def _timed_queue(self) -> Any:
         # Timestamps slow every launch, so the main queue goes without.
         return cl.CommandQueue(self.handle, self.device.handle, cl.command_queue_properties.PROFILING_ENABLE)
 
-    def _launch_timed(self, launch: Launch, receipt: list[Any]) -> None:
+    def _launch_timed(self, launch: Launch, arguments: Sequence[Any], receipt: list[Any] | None) -> None:
         self.queue.finish()
         start = time.perf_counter()
         try:
-            _enqueue(self._timed_queue, launch, receipt)
+            event = _enqueue(self._timed_queue, launch, arguments, receipt)
         finally:
             self._timed_queue.finish()
-        kernel, seconds = launch.kernel, (receipt[0].profile.end - receipt[0].profile.start) * 1e-9
+        kernel, seconds = launch.kernel, (event.profile.end - event.profile.start) * 1e-9
         events.report("kernel", kernel.label, start, launch.nbytes, seconds=seconds, source=kernel.source)
 
     def upload(self, host: np.ndarray) -> Buffer:
@@ -154,9 +157,12 @@ class Context:
         queue.finish()
 
 
-def _enqueue(queue: Any, launch: Launch, receipt: list[Any]) -> None:
+def _enqueue(queue: Any, launch: Launch, arguments: Sequence[Any], receipt: list[Any] | None) -> Any:
+    receipt = [] if receipt is None else receipt
+    launch.kernel.handle.set_args(*arguments)
     # One C-level call, so that no KeyboardInterrupt can fall between the launch and its receipt.
     receipt.extend(starmap(cl.enqueue_nd_range_kernel, ((queue, launch.kernel.handle, *launch.grid),)))
+    return receipt[0]
 
 
 def is_current(context: Context) -> bool:

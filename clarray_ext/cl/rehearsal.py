@@ -47,7 +47,7 @@ class Rehearsal(Context):
         self.check_fits(nbytes)
         return Placeholder(nbytes)
 
-    def launch(self, launch: Launch, arguments: Sequence[Any], receipt: list[Any]) -> None:
+    def launch(self, launch: Launch, arguments: Sequence[Any], receipt: list[Any] | None = None) -> None:
         self.steps.append((launch, arguments))
 
     def upload(self, host: np.ndarray) -> Buffer:

@@ -83,7 +83,7 @@ class Replay:
             for position, slot in buffers:
                 arguments[position] = slots[slot]
             if type(action) is Launch:
-                context.launch(action, arguments, [])
+                context.launch(action, arguments)
             elif type(action) is Check:
                 context.check(arguments[0], action.nbytes, action.judge)
             del arguments  # or its temporaries could not be reused by the next step

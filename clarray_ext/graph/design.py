@@ -52,7 +52,7 @@ class Design:
 class Plan(Launch):
     """A design, ready to launch on any graph with the same key."""
 
-    __slots__ = ("outputs", "seen", "sizes")
+    __slots__ = ("matcher", "outputs", "seen", "sizes", "uses")
 
     def __init__(self, context: Context, graph: Graph, design: Design) -> None:
         sizes = dict(design.sizes)
@@ -81,6 +81,8 @@ class Plan(Launch):
         self.sizes = tuple(sizes.values())
         self.nbytes = design.nbytes + sum(loader.nbytes for loader in design.loaders)
         self.work = max(design.nbytes, design.work) + sum(loader.work for loader in design.loaders)
+        self.uses = 0
+        self.matcher: Any = None
         self.outputs = tuple(design.outputs)
         self.seen = tuple(
             position

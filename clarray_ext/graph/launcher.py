@@ -5,16 +5,19 @@ from typing import Any, TypeAlias
 
 from ..cl.context import Context
 from ..cl.rehearsal import Rehearsal
+from ..cl.memory import Buffer
 from ..errors import BuildError
 from . import policy
 from .design import Design, Plan
 from .map import design_assign, design_compute
+from .matcher import make_matcher
 from .node import SEEN, Node, upstream
 from .trace import Graph, trace
 
 Skeleton: TypeAlias = Callable[..., Design]
 
 MAX_PLANS = 4096
+USES_BEFORE_MATCHER = 200  # by when tracing has cost as much as making one
 
 
 def _plan(
@@ -25,7 +28,9 @@ def _plan(
     nodes, arguments = trace(tokens, roots)
     key = tuple(tokens)
     plan = context.plans.get(key)
-    if plan is None:
+    if type(plan) is Plan and skeleton is design_compute and len(roots) == len(plan.outputs) == 1:
+        _note_use(context, plan, key, roots[0])
+    elif plan is None:
         graph = Graph(key[3:], len(roots), context.device)
         try:
             policy.check_buffers(graph)
@@ -36,6 +41,16 @@ def _plan(
             del context.plans[next(iter(context.plans))]
         context.plans[key] = plan
     return plan, nodes, arguments
+
+
+def _note_use(context: Context, plan: Plan, key: tuple[Any, ...], root: Node) -> None:
+    """Give a plan that is used often a matcher, and try that first for the next root of this form."""
+    plan.uses += 1
+    if plan.uses >= USES_BEFORE_MATCHER:
+        plan.matcher = plan.matcher or make_matcher(Graph(key[3:], 1, context.device))
+        if len(context.likely_plans) >= MAX_PLANS:
+            context.likely_plans.clear()
+        context.likely_plans[root.form] = plan
 
 
 def launch(
@@ -59,7 +74,7 @@ def launch(
             if type(plan) is Plan:
                 break
             compute_together([nodes[plan]])
-        context.launch(plan, [*arguments, *parameters, *plan.sizes], [])
+        context.launch(plan, [*arguments, *parameters, *plan.sizes])
         for position in plan.seen:
             nodes[position].state |= SEEN
 
@@ -85,37 +100,48 @@ def compute_all(nodes: Sequence[Node]) -> None:
 
 def compute_together(roots: list[Node]) -> None:
     """Compute pending nodes of one shape, in one kernel if the limits allow. The caller holds the lock."""
-    context, layout = roots[0].context, roots[0].layout
-    if not layout.size:
+    root = roots[0]
+    context = root.context
+    plan = context.likely_plans.get(root.form)
+    if plan is not None and len(roots) == 1 and (found := plan.matcher(root)):
+        nodes, arguments = found
+    elif not root.layout.size:
         for root in roots:
             root.settle(context.allocate(0))
         return
-    plan, nodes, arguments = _plan(context, design_compute, (), roots)
-    while type(plan) is not Plan:
-        compute_together([nodes[plan]])
-        roots = [root for root in roots if root.buffer is None]
-        if not roots:
-            return
+    else:
         plan, nodes, arguments = _plan(context, design_compute, (), roots)
-    spare = policy.spare_buffers(nodes, plan.outputs) if plan.nbytes >= policy.LARGE else None
-    buffers = {}
-    for position in plan.outputs:
-        node = nodes[position]
-        buffers[node] = (spare and spare.get(node)) or context.allocate(node.layout.nbytes)
-    arguments += buffers.values()
-    arguments += plan.sizes
-    receipt: list[Any] = []
-    try:
-        context.launch(plan, arguments, receipt)
-        for node in buffers:
-            node.settle(buffers[node])
-    except BaseException:
-        # A kernel that overwrites its input must not run twice, even after an interrupt.
-        for node in buffers if receipt else ():
-            node.settle(buffers[node])
-        raise
+        while type(plan) is not Plan:
+            compute_together([nodes[plan]])
+            roots = [root for root in roots if root.buffer is None]
+            if not roots:
+                return
+            plan, nodes, arguments = _plan(context, design_compute, (), roots)
+    spare = plan.nbytes >= policy.LARGE and policy.spare_buffers(nodes, plan.outputs)
+    if spare or len(plan.outputs) > 1:
+        _launch_into(plan, nodes, arguments, spare or {})
+    else:
+        node = nodes[0]
+        buffer = context.allocate(node.layout.nbytes)
+        context.launch(plan, (*arguments, buffer, *plan.sizes))
+        node.settle(buffer)
     for position in plan.seen:
         nodes[position].state |= SEEN
+
+
+def _launch_into(plan: Plan, nodes: list[Node], arguments: list[Any], spare: dict[Node, Buffer]) -> None:
+    context, outputs = nodes[0].context, [nodes[position] for position in plan.outputs]
+    buffers = {node: spare.get(node) or context.allocate(node.layout.nbytes) for node in outputs}
+    receipt: list[Any] = []
+    try:
+        context.launch(plan, (*arguments, *buffers.values(), *plan.sizes), receipt)
+        for node, buffer in buffers.items():
+            node.settle(buffer)
+    except BaseException:
+        # A kernel that overwrites its input must not run twice, even after an interrupt.
+        for node, buffer in buffers.items() if receipt else ():
+            node.settle(buffer)
+        raise
 
 
 def launch_dropped(context: Context) -> None:

@@ -38,15 +38,22 @@ def write(target: View, value: Node) -> None:
         if value.dtype != layout.dtype:  # now, in case the device cannot do this cast
             value = convert(value, dense_like(value.layout, layout.dtype))
         compute(old)
-        launch_dropped(context)
-        affected = _affected_readers(old, layout, offset)
-        held = [node for node in affected if node.is_held]
-        if (held or not _safe_in_place(value, affected, old, layout, offset)) and _swap(target, value):
-            return
-        compute_all(held[::-1])
-        if not _safe_in_place(value, affected, old, layout, offset):
-            value = value if value.is_pending else convert(value, dense_like(value.layout, value.dtype))
-            compute(value)
+        if context.dropped:
+            launch_dropped(context)
+        touched = _touched_readers(old, layout, offset)
+        if touched and value.is_held and old.layout.nbytes < SWAP_BYTES:
+            compute(value)  # most likely it is the only reader, and the search below can be skipped
+            touched.clear()
+            touched = _touched_readers(old, layout, offset)
+        if touched or value is old:
+            affected = downstream(touched)
+            held = [node for node in affected if node.is_held]
+            if (held or not _safe_in_place(value, affected, old, layout, offset)) and _swap(target, value):
+                return
+            compute_all(held[::-1])
+            if not _safe_in_place(value, affected, old, layout, offset):
+                value = value if value.is_pending else convert(value, dense_like(value.layout, value.dtype))
+                compute(value)
         context.will_overwrite(old.buffer)
         assign(view(old, layout, offset), value)
 
@@ -102,18 +109,13 @@ def _byte_range(layout: Layout, offset: int) -> range:
     )
 
 
-def _affected_readers(old: Node, layout: Layout, offset: int) -> list[Node]:
-    """The uncomputed nodes whose values this write might change."""
+def _touched_readers(old: Node, layout: Layout, offset: int) -> list[Node]:
+    """The direct, uncomputed readers whose values this write might change."""
     readers = old.readers()
-    if len(readers) <= MAX_TRACKED_READERS:
-        written = _byte_range(layout, offset)
-
-        def overlaps(reader: Node) -> bool:
-            read = _byte_range(reader.layout, reader.scalars[0]) if reader.form.kind == VIEW else written
-            return _meet(read, written)
-
-        readers = list(filter(overlaps, readers))
-    return downstream(readers)
+    if not 0 < len(readers) <= MAX_TRACKED_READERS:
+        return readers
+    written = _byte_range(layout, offset)
+    return [r for r in readers if r.form.kind != VIEW or _meet(_byte_range(r.layout, r.scalars[0]), written)]
 
 
 def _safe_in_place(value: Node, affected: list[Node], old: Node, layout: Layout, offset: int) -> bool:

@@ -67,6 +67,19 @@ def evaluate(row: Row, inputs: Sequence[Any], out: View | None = None) -> Node:
     return node
 
 
+def evaluate_pair(row: Row, x: View, y: View) -> Node:
+    """`evaluate` for two arrays, without its loop: most operations come this way."""
+    form = _known.get((row, None, x._layout, y._layout))
+    if form is None or not current_options().plain:
+        return evaluate(row, (x, y))
+    left, right = x._storage.node, y._storage.node
+    sources = (
+        left if left.layout is x._layout else x._value(),
+        right if right.layout is y._layout else y._value(),
+    )
+    return record(left.context, form, sources, ())
+
+
 def _learn(key: tuple[Any, ...], inputs: Sequence[Any], out: View | None) -> Form | None:
     row = key[0]
     operands = [value._value() if isinstance(value, View) else _strong(value) for value in inputs]

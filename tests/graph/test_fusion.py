@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
+from clarray_ext.graph import launcher
 from tests.support import assert_same, masked_context, random_array
 
 
@@ -201,3 +202,21 @@ def test_explain_shows_the_source_and_runs_nothing(pair):
     assert [kernel.name for kernel in explanation.kernels] == ["map(hypot, multiply)"]
     assert "hypot(x, y)" in explanation
     assert cx.explain(result.wait()).kernels == []
+
+
+def test_a_graph_that_comes_often_is_not_confused_with_its_relatives(rng):
+    x, y = rng.random((2, 40), "f4")
+    a, b = cx.asarray(x), cx.asarray(y)
+    relatives = [
+        lambda a, b: (a * a + 2) * a,
+        lambda a, b: (a * b + 2) * a,
+        lambda a, b: (a * b + 3) * b,
+        lambda a, b: (a * b - 2) * a,
+        lambda a, b: (a[::-1] * b + 2) * a,
+        lambda a, b: (a + b) * a,
+    ]
+    for frequent in relatives:
+        for _ in range(launcher.USES_BEFORE_MATCHER + 2):
+            frequent(a, b).wait()
+        for form in (frequent, *relatives):
+            assert_same(form(a, b), form(x, y))
