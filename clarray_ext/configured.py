@@ -15,7 +15,7 @@ from .array import CLArray, as_shape, asarray
 from .cl.context import Context, as_context
 from .cl.memory import Buffer
 from .cl.rehearsal import Rehearsal
-from .cl.replay import Replay
+from .cl.replay import Replay, tail
 from .dtypes import DType, device_dtype
 from .graph.launcher import compute, compute_together, launch_dropped, mixed_contexts
 from .graph.node import EXPORTED, Node, computed
@@ -218,19 +218,26 @@ class Operator:
             check_writeable(arrays[number], f"argument {number}, which {self._name} changes,")
             if any(may_overlap(arrays[number], other) for n, other in enumerate(arrays) if n != number):
                 raise ValueError(f"argument {number}, which {self._name} changes, overlaps another argument")
-        for number, (array, layout) in enumerate(zip(arrays, self._layouts, strict=True)):
-            usable = array._layout.c_contiguous and not array._offset
-            if usable and number in self._changes:
-                # The kernels may reuse its buffer for another result, so nothing else may depend on it.
-                node = array._storage.node
-                usable = node.layout.nbytes == layout.nbytes and not node.state & EXPORTED
-            if not usable:
-                arrays[number] = array.copy()
+        buffers = []
         for number, array in enumerate(arrays):
-            compute(array._storage.node)
-            if number in self._changes:
-                writable_buffer(array)
-        return [array._storage.node.buffer for array in arrays]
+            buffer = self._own_buffer(array, number in self._changes)
+            if buffer is None:
+                arrays[number] = array.copy()
+                buffer = writable_buffer(arrays[number])
+            buffers.append(buffer)
+        return buffers
+
+    def _own_buffer(self, array: CLArray, is_changed: bool) -> Buffer | None:
+        """A buffer that starts with the array's elements in C order, if there is one."""
+        node = array._storage.node
+        if not array._layout.c_contiguous:
+            return None
+        if is_changed:
+            # The kernels may reuse it for another result, so nothing else may depend on it.
+            is_whole = node.layout.nbytes == array.nbytes and not node.state & EXPORTED
+            return writable_buffer(array) if is_whole else None
+        compute(node)
+        return tail(self.context, node.buffer, array._offset * array.itemsize) if array.size else node.buffer
 
     def _upload(self, value: Any, number: int) -> CLArray:
         if number in self._changes or not (
@@ -257,6 +264,7 @@ def _make_result(result: _Result, owners: list[Any], given: Sequence[Any]) -> CL
             return argument
         # A write to a view of a copy would be lost.
         flags |= argument._flags & READ_ONLY if storage is argument else READ_ONLY
+        offset += storage._offset * storage.itemsize // layout.dtype.itemsize
         storage = (storage[...] if storage._flags & SCALAR else storage)._storage
     return CLArray._over(storage, layout, offset, flags)
 

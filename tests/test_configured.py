@@ -217,6 +217,18 @@ def test_results_alias_as_the_function_made_them():
     assert not op.run(x[::-1])[1].flags.writeable
 
 
+def test_frames_of_a_batch_are_not_copied(rng):
+    (values,) = whole_numbers(rng, (3, 4096), 1)
+    batch, op = cx.asarray(values), cx.configure(lambda a: (a * 2, a.view("u1")[4:]), values[0])
+    for frame, expected in zip(batch, values, strict=True):
+        with cx.profile() as p:
+            doubled, raw = op.run(frame)
+        assert [event.kind for event in p.events] == ["allocation", "kernel"]
+        frame[1] = expected[1] = 0
+        assert_all_same((doubled[2:], raw), (expected[2:] * 2, expected.view("u1")[4:]))
+        batch[2, 5] = values[2, 5] = values[2, 5] + 1
+
+
 def test_host_arrays_and_scalars_are_arguments_too():
     op = cx.configure(np.multiply, cx.Spec((2, 3), "f4"), cx.Spec((), "f4"))
     a = np.arange(6, dtype="f4").reshape(3, 2).T

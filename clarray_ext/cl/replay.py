@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import pyopencl as cl
+
 from .context import Context
 from .memory import Buffer
 from .programs import Launch
@@ -89,3 +91,16 @@ class Replay:
             del arguments  # or its temporaries could not be reused by the next step
             for slot in dead:
                 slots[slot] = None
+
+
+def tail(context: Context, buffer: Buffer, start: int) -> Buffer | None:
+    """A buffer's memory from byte `start` on, without a copy. None if the driver cannot offer that."""
+    if not start:
+        return buffer
+    if start * 8 % context.device.handle.mem_base_addr_align:
+        return None
+    whole = cl.Buffer.from_int_ptr(buffer.int_ptr)  # a pool's blocks lack the method
+    try:
+        return whole.get_sub_region(start, whole.size - start)
+    except cl.Error:  # it is itself a part of a buffer
+        return None
