@@ -28,6 +28,11 @@ class Flags:
         return self.c_contiguous or self.f_contiguous
 
     @property
+    def owndata(self) -> bool:
+        """Whether this is the whole of its memory, as laid out. Dask copies small views that are not."""
+        return self._array._layout is self._array._storage.node.layout
+
+    @property
     def writeable(self) -> bool:
         return not self._array._flags & READ_ONLY
 
