@@ -56,54 +56,67 @@ INLINE void emit(PARAMETERS, index_t place, state s) {
 #endif
 }
 
+INLINE states accumulate(PARAMETERS, states total, index_t k, index_t r, index_t end, index_t step) {
+    if (ALONG || k + LANES <= outputs) {
+        for (; r + (ALONG ? LANES : 1) <= end; r += step)
+            total = merge_states(total, fetch(ARGUMENTS, k, r, true));
+    }
+    for (; r < end; r += step) total = merge_states(total, fetch(ARGUMENTS, k, r, false));
+    return total;
+}
+
 KERNEL {
     // Neighbouring threads read neighbouring memory.
     uint me = get_local_id(0), width = GROUP_SIZE / (uint)team;
     uint member = ALONG ? me % (uint)team : me / width, column = ALONG ? me / (uint)team : me % width;
     uindex_t group = get_group_id(0);
     index_t split = ALONG ? group % splits : group / blocks, block = ALONG ? group / splits : group % blocks;
-    index_t k = (block * width + column) * (ALONG ? 1 : LANES);
+    index_t first = (block * width + column) * (ALONG ? 1 : LANES * TILE);
     index_t step = team * (ALONG ? LANES : 1), end = min(length, (split + 1) * span);
-    index_t r = split * span + member * (ALONG ? LANES : 1);
+    index_t start = split * span + member * (ALONG ? LANES : 1);
+    int vectors = TILE == 1 ? 1 : min((index_t)TILE, (outputs - first + LANES - 1) / LANES);
 
-    states total = {value_splat(IDENTITY), extra_splat(NO_EXTRA)};
-    if (k < outputs) {
-#if ORDERED
-        total = fetch(ARGUMENTS, k, r++, k + LANES <= outputs);
-#endif
-        if (ALONG || k + LANES <= outputs) {
-            for (; r + (ALONG ? LANES : 1) <= end; r += step)
-                total = merge_states(total, fetch(ARGUMENTS, k, r, true));
-        }
-        for (; r < end; r += step) total = merge_states(total, fetch(ARGUMENTS, k, r, false));
+    states totals[TILE], nothing = {value_splat(IDENTITY), extra_splat(NO_EXTRA)};
+    for (int v = 0; v < vectors; v++) {
+        index_t k = first + v * LANES;
+        totals[v] = ORDERED && k < outputs ? fetch(ARGUMENTS, k, start, false) : nothing;
     }
-
-    value_t values[LANES];
-    extra_t extras[LANES];
-    value_unpack(total.value, values);
-    extra_unpack(total.extra, extras);
-    state lanes[LANES];
-    UNROLL EACH(LANES) { lanes[lane].value = values[lane]; lanes[lane].extra = extras[lane]; }
-#if ALONG
-    UNROLL for (int count = LANES / 2; count > 0; count /= 2) {
-        UNROLL EACH(LANES / 2) if (lane < count) lanes[lane] = merge_state(lanes[lane], lanes[lane + count]);
+    // A CPU sweeps a few rows at a time across a tile of outputs, which its prefetcher can follow.
+    for (index_t r = start + ORDERED, stop; r < end && first < outputs; r = stop) {
+        stop = vectors == 1 ? end : min(end, r + 4);
+        for (int v = 0; v < vectors; v++) totals[v] = accumulate(ARGUMENTS, totals[v], first + v * LANES, r, stop, step);
     }
-#endif
 
 #if GROUP_SIZE > 1
     local state shared[GROUP_SIZE];
 #endif
-    EACH_LANE(ALONG ? 1 : LANES) {
-        state mine = lanes[lane];
-#if GROUP_SIZE > 1
-        for (uint count = team / 2; count > 0; count /= 2) {
-            if (member >= count && member < 2 * count) shared[me] = mine;
-            barrier(CLK_LOCAL_MEM_FENCE);
-            if (member < count) mine = merge_state(mine, shared[me + count * (ALONG ? 1 : width)]);
+    for (int v = 0; v < vectors; v++) {
+        states total = totals[v];
+        index_t k = first + v * LANES;
+        value_t values[LANES];
+        extra_t extras[LANES];
+        value_unpack(total.value, values);
+        extra_unpack(total.extra, extras);
+        state lanes[LANES];
+        UNROLL EACH(LANES) { lanes[lane].value = values[lane]; lanes[lane].extra = extras[lane]; }
+#if ALONG
+        UNROLL for (int count = LANES / 2; count > 0; count /= 2) {
+            UNROLL EACH(LANES / 2) if (lane < count) lanes[lane] = merge_state(lanes[lane], lanes[lane + count]);
         }
-        if (!ALONG) barrier(CLK_LOCAL_MEM_FENCE);
 #endif
-        if (member == 0 && k + lane < outputs)
-            emit(ARGUMENTS, ALONG ? k * splits + split : split * outputs + k + lane, mine);
+
+        EACH_LANE(ALONG ? 1 : LANES) {
+            state mine = lanes[lane];
+#if GROUP_SIZE > 1
+            for (uint count = team / 2; count > 0; count /= 2) {
+                if (member >= count && member < 2 * count) shared[me] = mine;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (member < count) mine = merge_state(mine, shared[me + count * (ALONG ? 1 : width)]);
+            }
+            if (!ALONG) barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+            if (member == 0 && k + lane < outputs)
+                emit(ARGUMENTS, ALONG ? k * splits + split : split * outputs + k + lane, mine);
+        }
     }
 }

@@ -27,7 +27,8 @@ MIN_STEPS = 8  # that a GPU thread takes before sharing an output with another i
 GROUPS_PER_UNIT = 16  # enough work-groups to keep a GPU's compute unit busy to the end
 GPU_WIDTH = 32  # threads side by side across outputs: one warp
 CPU_SPAN = 1 << 16  # elements for one CPU work-item
-CPU_STREAMS = 32  # far-apart rows that a CPU's prefetcher can follow at once
+CPU_TILE = 64  # vectors of outputs for one CPU work-item
+CPU_ROWS = 256  # the fewest rows that it takes, so that partial results stay small
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +125,7 @@ def _share_out(
 ) -> tuple[int, int]:
     """(threads for each output, reduced elements for each work-group)"""
     if device.is_cpu:
-        return 1, CPU_SPAN if along else max(CPU_STREAMS, CPU_SPAN // 4 // outputs)
+        return 1, CPU_SPAN if along else max(CPU_ROWS, CPU_SPAN // outputs)
     steps, columns = (-(-length // lanes), outputs) if along else (length, -(-outputs // lanes))
     group, wanted = device.group_size, GROUPS_PER_UNIT * device.compute_units
     min_steps = 1 if columns * steps <= wanted * group else MIN_STEPS
@@ -150,7 +151,8 @@ def _design(graph: Graph, reducer: Reducer, plan: _Pass, resumes: bool) -> Desig
     groups = [plan.kept, plan.reduced] if plan.along else [plan.reduced, plan.kept]
     outputs, length = prod(shape[a] for a in plan.kept), prod(shape[a] for a in plan.reduced)
     group_size = 1 if device.is_cpu else device.group_size
-    blocks = -(-outputs // (group_size // plan.team * (1 if plan.along else lanes)))
+    tile = CPU_TILE if device.is_cpu and not plan.along else 1
+    blocks = -(-outputs // (group_size // plan.team * (1 if plan.along else lanes * tile)))
     value, extra = dtypes[0], dtypes[1] if len(dtypes) > 1 else UINT8
     functions = {"finish": (reducer.finish, 1)}
     for field, op in zip(("value", "extra"), reducer.merge, strict=False):
@@ -173,6 +175,7 @@ def _design(graph: Graph, reducer: Reducer, plan: _Pass, resumes: bool) -> Desig
         },
         defines={
             "LANES": lanes,
+            "TILE": tile,
             "ALONG": int(plan.along),
             "HAS_EXTRA": len(dtypes) - 1,
             "INDEXED": int(reducer.indexed),
