@@ -8,19 +8,51 @@ import numpy as np
 
 from ..array import CLArray, asarray
 from ..dispatch import implements
-from ..dtypes import BOOL
+from ..dtypes import BOOL, INT64
+from ..errors import Unsupported
 from ..graph.record import apply, index
-from ..graph.write import write
+from ..graph.write import check_writeable, write
+from ..kernels.gather import index_dtype
+from ..kernels.keys import Keys, key_dtype
 from ..kernels.scatter import scatter
+from ..kernels.sort import argsort
+from ..layout import Layout, Shape
 from ..ufuncs.selection import where_op
-from .selection import Selection, is_array, parse_key, select, split_key
+from .creation import arange
+from .indexing import checked_along_axis, in_range, integer_indices
+from .selection import Selection, is_array, parse_key, pick, run_starts, select, split_key, unravel
+from .shape import broadcast_to, moveaxis
+
+IN_ORDER_UP_TO = 64  # elements that one GPU thread writes sooner than their indices could be sorted
 
 
 def assign(selection: Selection, value: Any) -> None:
     base = selection.base
-    values = fitted(selection, as_values(base, value))
-    offsets = spread(selection, selection.starts().reshape(-1))
-    scatter(base, offsets._value(), values._value(), in_order=True)
+    given = as_values(base, value)
+    values = fitted(selection, given)
+    if not values.size:
+        return
+    starts, last = selection.starts().reshape(-1), None
+    any_order = selection.distinct or given.size == 1
+    in_order = not any_order and one_by_one(values)
+    if not any_order and not in_order:
+        starts, values = by_destination(selection, starts, values)
+        last = run_starts(starts[::-1])[::-1].reshape(-1, *[1] * (values.ndim - 1))._value()
+    scatter(base, spread(selection, starts)._value(), values._value(), last, in_order=in_order)
+
+
+def one_by_one(values: CLArray) -> bool:
+    """Whether a single work-item is the fastest way to honour the order of repeated indices."""
+    return values.device.is_cpu or values.size <= IN_ORDER_UP_TO
+
+
+def by_destination(selection: Selection, starts: CLArray, values: CLArray) -> tuple[CLArray, CLArray]:
+    """Starts and `fitted` values, stably sorted so that equal starts are adjacent."""
+    layout = selection.base._layout
+    keys = (starts - layout.low).astype(key_dtype(starts.dtype))
+    bits = (layout.high - layout.low).bit_length()
+    order = CLArray._of(argsort(Keys(keys._value(), bits), 0, index_dtype(starts.size)))
+    return pick(starts, order), pick(values, order) if values._layout.strides[0] else values
 
 
 def assign_where(target: CLArray, mask: CLArray, value: Any) -> None:
@@ -40,14 +72,14 @@ def fitted(selection: Selection, values: CLArray) -> CLArray:
     shape, index_shape = selection.shape, selection.index_shape
     surplus = max(values.ndim - len(shape), 0)
     try:
-        values = np.broadcast_to(values.reshape(values.shape[surplus:]), shape)
+        values = broadcast_to(values.reshape(values.shape[surplus:]), shape)
     except ValueError:
         raise ValueError(
             f"shape mismatch: value array of shape {values.shape} "
             f"could not be broadcast to indexing result of shape {shape}"
         ) from None
     own = range(len(index_shape))
-    values = np.moveaxis(values, [selection.place + axis for axis in own], own)
+    values = moveaxis(values, [selection.place + axis for axis in own], own)
     return values.reshape(prod(index_shape), *selection.kept(selection.base.shape))
 
 
@@ -67,7 +99,7 @@ def setitem(a: CLArray, key: Any, value: Any) -> None:
     if not any(map(is_array, items)):
         a[tuple(items)] = value
         return
-    base, arrays, place = split_key(a, items)
+    base, arrays, first = split_key(a, items)
     mask, axis, _ = arrays[0]
     if len(arrays) == 1 and mask.dtype == BOOL and mask.size:
         if np.ndim(value) == 0:
@@ -79,4 +111,96 @@ def setitem(a: CLArray, key: Any, value: Any) -> None:
                 "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input, "
                 f"input has {np.ndim(value)} dimensions"
             )
-    assign(select(base, arrays, place), value)
+    assign(select(base, arrays, first), value)
+
+
+def writeable_target(a: Any) -> CLArray:
+    """The array that a function changes in place. A host array is left to NumPy."""
+    if not isinstance(a, CLArray):
+        raise Unsupported("the array to change is not on the device")
+    check_writeable(a)
+    return a
+
+
+def _cycled(values: CLArray, shape: Shape) -> CLArray:
+    """The values, repeated or cut short to fill a shape."""
+    if values.size in (1, prod(shape)):
+        return values.reshape(shape if values.size > 1 else ())
+    position = CLArray._of(index(values.context, shape)).astype(index_dtype(max(values.size, prod(shape))))
+    return pick(values.reshape(-1), position % values.size)
+
+
+@implements(np.put)
+def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
+    a, given = writeable_target(a), integer_indices(ind).reshape(-1)
+    if given.size and not a.size:
+        raise IndexError("cannot replace elements of an empty array")
+    values = as_values(a, v)
+    if not values.size or not given.size:
+        return
+    flat = in_range(given, a.size, mode)
+    if a._layout.c_contiguous:
+        selection = Selection(a.reshape(-1), {0: flat}, 0)
+    else:
+        selection = Selection(a, dict(enumerate(unravel(flat.astype(INT64) % a.size, a.shape))), 0)
+    assign(selection, _cycled(values, flat.shape))
+
+
+@implements(np.put_along_axis)
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
+    arr = writeable_target(arr)
+    target = arr.copy() if axis is None and not arr._layout.c_contiguous else arr
+    assign(checked_along_axis(target, indices, axis), values)
+    arr[...] = target
+
+
+def _mask_for(a: CLArray, mask: Any, name: str) -> CLArray:
+    mask = asarray(mask, BOOL)
+    if mask.size != a.size:
+        raise ValueError(f"{name}: mask and data must be the same size")
+    return mask.reshape(a.shape)
+
+
+def _safely_cast(target: CLArray, values: Any) -> CLArray:
+    if is_array(values) and not np.can_cast(values.dtype, target.dtype):
+        raise TypeError(
+            f"Cannot cast array data from {values.dtype!r} to {target.dtype!r} according to the rule 'safe'"
+        )
+    return as_values(target, values)
+
+
+@implements(np.putmask)
+def putmask(a: Any, /, mask: Any, values: Any) -> None:
+    a = writeable_target(a)
+    mask, values = _mask_for(a, mask, "putmask"), _safely_cast(a, values)
+    if values.size:
+        assign_where(a, mask, _cycled(values, a.shape))
+
+
+@implements(np.place)
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    arr = writeable_target(arr)
+    mask, values = _mask_for(arr, mask, "place"), _safely_cast(arr, vals)
+    if values.size > 1:
+        turn = mask.cumsum(dtype=index_dtype(max(arr.size, values.size))).reshape(arr.shape) - 1
+        assign_where(arr, mask, pick(values.reshape(-1), turn % values.size))
+    elif values.size:
+        assign_where(arr, mask, values.reshape(()))
+    elif mask.any():
+        raise ValueError("Cannot insert from an empty array!")
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
+    a = writeable_target(a)
+    if a.ndim < 2:
+        raise ValueError("array must be at least 2-d")
+    if a.ndim > 2 and len(set(a.shape)) > 1:
+        raise ValueError("All dimensions of input must be of equal length")
+    if wrap and a.shape[0] > a.shape[1]:
+        put(a, arange(0, a.size, a.shape[1] + 1), val)
+        return
+    values = as_values(a, val)
+    if values.size:
+        diagonal = a._view(Layout(a.dtype, (min(a.shape),), (sum(a._layout.strides),)))
+        diagonal[...] = _cycled(values, diagonal.shape)

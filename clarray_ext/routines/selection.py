@@ -4,6 +4,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -84,11 +85,22 @@ def flat_nonzero(a: CLArray) -> CLArray:
     return CLArray._of(compact(a.astype(BOOL, copy=False)._value(), index(a.context, a.shape), INT64))
 
 
+def run_starts(a: CLArray, equal_nan: bool = False) -> CLArray:
+    """Marks the first of each run of equal entries along the first axis."""
+    marks = CLArray(len(a), BOOL)
+    later, earlier = a[1:], a[:-1]
+    differs = later != earlier
+    if equal_nan and a.dtype.kind in "fc":
+        differs &= (later == later) | (earlier == earlier)
+    marks[:1], marks[1:] = True, differs.any(tuple(range(1, a.ndim))) if a.ndim > 1 else differs
+    return marks
+
+
 def unravel(flat: CLArray, shape: Shape) -> list[CLArray]:
     """The coordinates of valid indices in C order."""
     coordinates = []
     if len(shape) > 1:
-        flat = flat.astype(gather.index_dtype(int(np.prod(shape, dtype=object))), copy=False)
+        flat = flat.astype(gather.index_dtype(prod(shape)), copy=False)
     for length in shape[:0:-1]:
         quotient = flat // max(length, 1)
         coordinates.append(flat - quotient * length)
@@ -105,7 +117,7 @@ def index_array(value: Any) -> Any:
 
 
 def check_bounds(indices: Sequence[tuple[Any, int, int]]) -> None:
-    """Raise IndexError unless each (array, axis, length) is in range. Waits for the device at most once."""
+    """Raise IndexError unless each (array, axis, length) is in range. Device arrays cost one wait."""
     offenders = []
     for array, axis, length in indices:
         low, high = int_range(array.dtype)
@@ -127,6 +139,20 @@ def _check_index(dtype: DType, axis: int, length: int, value: Any) -> None:
     position = int(value.astype(dtype))
     if not -length <= position < length:
         raise IndexError(f"index {position} is out of bounds for axis {axis} with size {length}")
+
+
+def refuse_outside(indices: Any, length: int, kind: type[Exception], complaint: str) -> None:
+    """Raise unless host or device indices all lie in `range(length)`, so none may be negative."""
+
+    def judge(failed: Any) -> None:
+        if failed:
+            raise kind(complaint)
+
+    failed = ((indices < 0) | (indices >= length)).any()
+    if isinstance(failed, CLArray):
+        check(failed._value(), judge)
+    else:
+        judge(failed)
 
 
 def known_distinct(array: Any, length: int) -> bool:
@@ -190,6 +216,7 @@ def split_key(a: CLArray, items: Sequence[Any]) -> tuple[CLArray, list[tuple[Any
         count = a.ndim - used if item is Ellipsis else _axes_used(item)
         if is_array(item) or type(item) is int:
             advanced.append((number, axis))
+        added: list[Any]
         if is_array(item):
             if item.dtype == BOOL:
                 _check_mask(item.shape, a.shape, source)
@@ -215,7 +242,8 @@ def _check_mask(mask: Shape, shape: Shape, first: int) -> None:
 
 def select(base: CLArray, arrays: Sequence[tuple[Any, int, int]], place: int) -> Selection:
     """The checked selection for what `split_key` returns."""
-    indices, unchecked = {}, []
+    indices: dict[int, Any] = {}
+    unchecked = []
     for array, axis, source in arrays:
         if array.dtype == BOOL:
             mask = asarray(array).reshape(array.shape or 1)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
+from tests.routines.agreement import agrees, refuses
 from tests.support import assert_same, random_array
 
 
@@ -169,8 +170,58 @@ def test_bad_keys_raise_index_error_and_change_nothing(key):
         lambda a: np.argwhere(a[0, 0]),
         lambda a: np.compress([0, 1, 1], a, 1),
         lambda a: np.extract(a > 0, a),
+        lambda a: np.put(a, [0, -1, 0, 7], [1, 2, 3]),
+        lambda a: np.put(a.T, [3, 25, -22], a[0], mode="wrap"),
+        lambda a: np.put_along_axis(a, a.argmax(1, keepdims=True), 0, 1),
+        lambda a: np.put_along_axis(a, np.array([[0, 1, 0, 1, 3]] * 2), a[2:], 0),
+        lambda a: np.putmask(a, a > 0, [1, 2, 3]),
+        lambda a: np.putmask(a, a > 0, a.T),
+        lambda a: np.place(a, a > 0, [1, 2, 3]),
+        lambda a: np.fill_diagonal(a, [1, 2, 3]),
+        lambda a: np.fill_diagonal(a.reshape(10, 2), 9, wrap=True),
+        lambda a: np.choose((a > 0) * 2, [a, 5, a[0]]),
+        lambda a: np.choose([[3], [-7]], a, mode="clip"),
+        lambda a: np.select([a > 1, a > 0], [a, 2], -1),
+        lambda a: np.delete(a, [0, -1, 0], 1),
+        lambda a: np.delete(a, slice(1, None, 3)),
+        lambda a: np.delete(a, a[:, 0] > 0, 0),
+        lambda a: np.insert(a, -1, a[:, 0], 1),
+        lambda a: np.insert(a, [1], a[:2], 0),
+        lambda a: np.insert(a, [20, 3, -20, 3], [1, 2, 3, 4]),
+        lambda a: np.trim_zeros(a[2] * [0, 1, 0, 1, 0]),
+        lambda a: np.trim_zeros(a[2] * 0, "f"),
+        lambda a: a[np.ix_(a[:, 0] > 0, [4, 0])],
+        lambda a: np.unravel_index(a.argmax(), a.shape),
+        lambda a: np.unravel_index(a.argmax(0), (2, 1, 3), "F"),
+        lambda a: np.ravel_multi_index((a.argmax(0), [9]), (4, 5), ("raise", "wrap"), "F"),
     ],
 )
 def test_functions(rng, call):
-    host = random_array(rng, (4, 5), "f4")
-    assert_same(call(cx.asarray(host)), call(host))
+    agrees(call, random_array(rng, (4, 5), "f4"))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a: np.take(a, [20]),
+        lambda a: np.take(a, a[0]),
+        lambda a: np.take(a[:0], [0], 0, mode="wrap"),
+        lambda a: np.take(a, [0], mode="other"),
+        lambda a: np.take_along_axis(a, a.argmax(1, keepdims=True) + 5, 1),
+        lambda a: np.compress([1] * 5, a, 0),
+        lambda a: np.put(a, [20], 1),
+        lambda a: np.putmask(a, [True], 1),
+        lambda a: np.place(a, a > 0, []),
+        lambda a: np.choose(a.argmax(0) - 9, [1, 2]),
+        lambda a: np.select([a], [a]),
+        lambda a: np.delete(a, 4, 0),
+        lambda a: np.insert(a, -5, 0, 0),
+        lambda a: np.insert(a, 5, 0, 0),
+        lambda a: np.unravel_index(a.argmax() + 20, a.shape),
+        lambda a: a.__setitem__([0, 1], [1, 2]),
+        lambda a: a.__setitem__(a > 0, a),
+        lambda a: np.broadcast_to(a, a.shape).__setitem__([0], 1),
+    ],
+)
+def test_errors(rng, call):
+    refuses(call, random_array(rng, (4, 5), "f4"))

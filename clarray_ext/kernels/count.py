@@ -1,0 +1,83 @@
+"""The counting skeleton, behind histograms, radix sorts and selection."""
+
+from functools import cache
+from math import prod
+
+from ..dtypes import INT64, UINT32, UINT64, DType
+from ..graph.casts import copy_op
+from ..graph.design import Design
+from ..graph.launcher import compute, launch, launch_dropped
+from ..graph.loader import make_loader, vector_lanes
+from ..graph.node import Node, computed
+from ..graph.op import Op, read_source
+from ..graph.planner import lower
+from ..graph.record import fill
+from ..graph.trace import BUFFER, Graph
+from ..layout import dense
+from .reduce import Reducer, reduce
+from .spans import group_size, share_out
+
+GPU_CAPACITY, CPU_CAPACITY = 1 << 12, 1 << 15  # counters in local memory
+GPU_DEPTH = 2  # loads in flight for each thread
+LEAST_SPAN = 4096
+
+
+@cache
+def add_op(dtype: DType) -> Op:
+    """For counts, which cannot overflow."""
+    return Op("add", (dtype, dtype), dtype, "x + y")
+
+
+_TOTAL = Reducer("total", (add_op(INT64),), copy_op(INT64), 0, exact=True)
+
+
+def count(numbers: Node, bins: int, row_axes: int = 0) -> Node:
+    """How often each of `range(bins)` occurs: int64, of shape (rows, bins). Other numbers are ignored.
+
+    The first `row_axes` axes tell the rows apart.
+    """
+    context, device = numbers.context, numbers.context.device
+    rows, length = prod(numbers.shape[:row_axes]), prod(numbers.shape[row_axes:])
+    if not rows * length * bins:
+        return fill(context, dense(INT64, (rows, bins)), 0)
+    own_tables = device.is_cpu or bins <= GPU_CAPACITY
+    span, splits = share_out(device, rows, length, LEAST_SPAN, max(LEAST_SPAN, 2 * bins * own_tables))
+    sharers = 1 if own_tables or length >= 2**32 else splits
+    return reduce(count_spans(numbers, bins, row_axes, span, splits, sharers), _TOTAL, (1,))
+
+
+def count_spans(numbers: Node, bins: int, row_axes: int, span: int, splits: int, sharers: int = 1) -> Node:
+    """The counts for each span of each row: uint32, of shape (rows, splits // sharers, bins)."""
+    context, device = numbers.context, numbers.context.device
+    launch_dropped(context)
+    layout = dense(UINT32, (prod(numbers.shape[:row_axes]), splits // sharers, bins))
+    capacity = min(CPU_CAPACITY if device.is_cpu else GPU_CAPACITY, device.local_memory // 8)
+    if bins <= capacity:
+        table = computed(context, layout)
+    else:
+        capacity = 0
+        compute(table := fill(context, layout, 0))
+    launch(context, _design, (bins, row_axes, span, splits, sharers, capacity), [numbers], (table.buffer,))
+    return table
+
+
+def _design(
+    graph: Graph, bins: int, row_axes: int, span: int, splits: int, sharers: int, capacity: int
+) -> Design:
+    device, layout = graph.device, graph.layout()
+    dtype = UINT64 if layout.dtype.itemsize == 8 else UINT32  # negative numbers wrap out of range
+    flow = lower(graph, dtypes=[dtype])
+    lanes = vector_lanes(device, flow.widest)
+    groups = prod(layout.shape[:row_axes]) * splits
+    axes = [range(row_axes), [axis for axis in layout.memory_order() if axis >= row_axes]]
+    return Design(
+        "count",
+        read_source(__file__, "group.cl") + read_source(__file__, "count.cl"),
+        groups=groups,
+        group_size=group_size(device),
+        loaders=[make_loader("a", flow, axes, lanes, device)],
+        parameters={"out": BUFFER},
+        sizes={"bins": bins, "span": span, "splits": splits, "sharers": sharers, "reach": groups * bins},
+        defines={"LANES": lanes, "CAPACITY": capacity, "DEPTH": 1 if device.is_cpu else GPU_DEPTH},
+        types={"bin": (dtype, lanes)},
+    )

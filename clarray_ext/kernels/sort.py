@@ -1,0 +1,54 @@
+"""Stable sorting of real values along one axis, by whichever method suits its length."""
+
+from ..dtypes import INT64, DType
+from ..graph.casts import cast_op
+from ..graph.launcher import launch_dropped
+from ..graph.node import Node, computed
+from ..graph.op import Op
+from ..graph.record import apply, convert, view
+from ..layout import Layout, dense, dense_like, transposed
+from . import network, radix
+from .gather import index_dtype
+from .keys import Keys, axis_last, decode_op, key_dtype, keys_of
+
+SELECT_FROM = 4096  # elements in a row, from which counting digits beats sorting
+
+
+def sort(node: Node, axis: int) -> Node:
+    """The values in order, with -0.0 before 0.0 and NaNs last."""
+    return _sort(keys_of(node), axis, decode_op(node.dtype), False, dense_like(node.layout, node.dtype))
+
+
+def argsort(keys: Keys, axis: int, dtype: DType = INT64) -> Node:
+    """The positions that put the keys in stable order."""
+    shape = keys.node.shape
+    position = keys.node.dtype if _is_short(keys, axis, True) else index_dtype(shape[axis])
+    return _sort(keys, axis, cast_op(position, dtype), True, dense(dtype, shape))
+
+
+def can_select(length: int, ranks: int) -> bool:
+    return length >= SELECT_FROM and ranks <= radix.MAX_RANKS
+
+
+def select(node: Node, ranks: Node) -> Node:
+    """`take_along_axis(sort(node), ranks)` on the last axis, without sorting."""
+    found = radix.select(keys_of(node).in_rows(len(node.shape) - 1), ranks)
+    return apply(decode_op(node.dtype), found)
+
+
+def _is_short(keys: Keys, axis: int, positions: bool) -> bool:
+    node = keys.node
+    return node.shape[axis] <= network.capacity(node.context.device, key_dtype(node.dtype), positions)
+
+
+def _sort(keys: Keys, axis: int, finish: Op, positions: bool, layout: Layout) -> Node:
+    context = keys.node.context
+    launch_dropped(context)
+    if not layout.size:
+        return computed(context, layout)
+    if _is_short(keys, axis, positions):
+        return network.sort_by_network(keys.node, axis, finish, positions, layout)
+    rows = radix.sort_by_radix(keys.in_rows(axis), finish, positions)
+    order = axis_last(len(layout.shape), axis)
+    result = view(rows, transposed(rows.layout, tuple(order.index(k) for k in range(len(order)))))
+    return result if result.layout is layout and result is rows else convert(result, layout)

@@ -1,0 +1,141 @@
+"""Sorting and searching. Every `argsort` is stable, whatever `kind` says."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..array import CLArray, asarray
+from ..dispatch import implements
+from ..dtypes import COMPLEX64, COMPLEX128, INT64, UINT8, device_dtype
+from ..errors import Unsupported
+from ..kernels import sort as kernels
+from ..kernels.keys import keys_of
+from ..kernels.search import search
+from .indexing import flat_or_axis, integer_indices
+from .results import deliver
+from .selection import along_axis, index_array, pick, refuse_outside
+
+
+def _real_keys(a: CLArray) -> list[Any]:
+    """Real arrays that order an array's values, the least significant first."""
+    if a.dtype.kind != "c":
+        return [a]
+    return [a.imag, a.real, np.isnan(a.real).astype(UINT8) * 2 + np.isnan(a.imag)]
+
+
+def stable_order(keys: Sequence[CLArray], axis: int) -> CLArray:
+    """`np.lexsort`, for arrays of one shape."""
+    order = None
+    for key in (part for array in keys for part in _real_keys(array)):
+        arranged = key if order is None else along_axis(key, order, axis).read()
+        step = CLArray._of(kernels.argsort(keys_of(arranged._value(), merge_equals=True), axis))
+        order = step if order is None else along_axis(order, step, axis).read()
+    assert order is not None
+    return order
+
+
+def _wants_stable(kind: Any, order: Any, stable: Any) -> bool:
+    np.empty(0).sort(kind=kind, order=order, stable=stable)  # NumPy's checks
+    return bool(stable) if kind is None else kind[0].lower() in "sm"
+
+
+@implements(np.sort)
+def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> CLArray:
+    a = asarray(a)
+    a, axis = flat_or_axis(a, axis if axis is None else normalize_axis_index(axis, a.ndim))
+    # Among floats, only the signs of zeros and NaNs can show that a sort was not stable.
+    if (_wants_stable(kind, order, stable) and a.dtype.kind == "f") or a.dtype.kind == "c":
+        return along_axis(a, stable_order([a], axis), axis).read()
+    return CLArray._of(kernels.sort(a._value(), axis))
+
+
+@implements(np.argsort)
+def argsort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> CLArray:
+    _wants_stable(kind, order, stable)
+    a, axis = flat_or_axis(a, axis)
+    return stable_order([a], axis)
+
+
+@implements(np.lexsort)
+def lexsort(keys: Any, axis: int = -1) -> Any:
+    arrays = [asarray(key) for key in keys]
+    if not arrays:
+        raise TypeError("need sequence of keys with len > 0 in lexsort")
+    if any(array.shape != arrays[0].shape for array in arrays):
+        raise ValueError("all keys need to be the same shape")
+    if not arrays[0].ndim:
+        return deliver(asarray(0))
+    return stable_order(arrays, normalize_axis_index(axis, arrays[0].ndim))
+
+
+@implements(np.sort_complex)
+def sort_complex(a: Any) -> CLArray:
+    result = sort(a)
+    if result.dtype.kind == "c":
+        return result
+    return result.astype(COMPLEX64 if result.dtype.char in "bhBH" else COMPLEX128)
+
+
+def _check_partition(a: CLArray, kth: Any, axis: Any, kind: Any, order: Any) -> None:
+    np.zeros(1).partition(0, kind=kind, order=order)  # NumPy's checks
+    ranks, length = (
+        np.asarray(kth),
+        a.size if axis is None or not a.ndim else a.shape[normalize_axis_index(axis, a.ndim)],
+    )
+    if ranks.dtype.kind == "b" or ranks.ndim > 1:
+        raise ValueError("kth must be an integer or a vector of integers")
+    if ranks.dtype.kind not in "iu":
+        raise TypeError("Partition index must be integer")
+    for rank in ranks.ravel().tolist() if a.size else ():
+        if not -length <= rank < length:
+            raise ValueError(f"kth(={rank}) out of bounds ({length})")
+
+
+@implements(np.partition)
+def partition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None) -> CLArray:
+    """A sorted array is partitioned at every position."""
+    _check_partition(a := asarray(a), kth, axis, kind, order)
+    return sort(a, axis)
+
+
+@implements(np.argpartition)
+def argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None) -> CLArray:
+    _check_partition(a := asarray(a), kth, axis, kind, order)
+    return argsort(a, axis)
+
+
+def insertion_points(table: CLArray, values: CLArray, right: bool) -> CLArray:
+    """`np.searchsorted`, in the narrowest dtype that is enough."""
+    common = device_dtype(np.result_type(table.dtype, values.dtype))
+    if common.kind == "c":
+        raise Unsupported("complex numbers are searched on the host")
+    return CLArray._of(search(table._value(), values._value(), common, right))
+
+
+@implements(np.searchsorted)
+def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+    table = asarray(a)
+    if table.ndim != 1:
+        raise ValueError("the array to search must be one dimensional")
+    if side not in ("left", "right"):
+        raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")
+    if sorter is not None:
+        order = integer_indices(index_array(sorter))
+        if order.shape != table.shape:
+            raise ValueError("sorter.size must equal a.size")
+        refuse_outside(order, table.size, ValueError, "Sorter index out of range.")
+        table = pick(table, asarray(order))
+    return deliver(insertion_points(table, asarray(v), side == "right").astype(INT64, copy=False))
+
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    x, edges = asarray(x), np.asarray(bins)
+    if x.dtype.kind == "c":
+        raise TypeError("x may not be complex")
+    np.digitize([], edges)  # NumPy's checks
+    descending = edges.size > 1 and edges[0] > edges[-1]
+    found = searchsorted(edges[::-1] if descending else edges, x, "left" if right else "right")
+    return edges.size - found if descending else found

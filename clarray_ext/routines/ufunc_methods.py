@@ -1,0 +1,181 @@
+"""`accumulate`, `outer`, `at` and `reduceat`."""
+
+from dataclasses import replace
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..array import CLArray, asarray
+from ..dispatch import implements
+from ..dtypes import FLOAT16, FLOAT32, INT64, DType, device_dtype, is_double
+from ..errors import Unsupported
+from ..graph.op import Op
+from ..kernels.fold import BLOCK, fold
+from ..kernels.gather import gather
+from ..kernels.scan import scan
+from ..kernels.scatter import scatter
+from ..ufuncs.call import resolve
+from ..ufuncs.row import Row, row_op
+from ..ufuncs.table import ROWS
+from .assignment import by_destination, fitted, one_by_one, spread, writeable_target
+from .creation import full
+from .results import deliver
+from .selection import (
+    Selection,
+    flat_nonzero,
+    index_array,
+    is_array,
+    parse_key,
+    pick,
+    refuse_outside,
+    run_starts,
+    select,
+    split_key,
+)
+from .shape import moveaxis
+
+
+def _row(ufunc: np.ufunc) -> Row:
+    if ufunc not in ROWS:
+        raise Unsupported(f"{ufunc.__name__} has no device version")
+    return ROWS[ufunc]
+
+
+@lru_cache(1024)
+def _repeated_op(ufunc: np.ufunc, source: DType, dtype: Any, out: DType | None) -> tuple[Op, DType]:
+    """The operation that a running result goes through, and the dtype that NumPy returns."""
+    row = _row(ufunc)
+    if dtype is None and out is not None and ufunc not in (np.logical_and, np.logical_or, np.logical_xor):
+        dtype = np.result_type(source, out)
+    result = device_dtype(ufunc.accumulate(np.ones(1, source), dtype=dtype).dtype)
+    wide = FLOAT32 if result == FLOAT16 and row.identity else result
+    return _step_op(row, (wide, wide), wide), result
+
+
+def _step_op(row: Row, inputs: tuple[DType, ...], result: DType) -> Op:
+    if inputs[0] != inputs[-1] or (row.ufunc is np.power and result.kind == "i"):
+        raise Unsupported(f"this form of {row.name} has no device version")
+    op = row_op(row, inputs, result)
+    return op if len(inputs) == 2 else replace(op, parameters=inputs * 2)
+
+
+def _prepared(ufunc: np.ufunc, array: Any, axis: Any, dtype: Any, out: Any) -> tuple[CLArray, int, Op, DType]:
+    array, out = asarray(array), out[0] if isinstance(out, tuple) else out
+    if not array.ndim:
+        raise TypeError(f"cannot apply {ufunc.__name__} along an axis of a scalar")
+    axes = tuple(range(array.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    if len(axes) != 1:
+        raise ValueError("accumulate and reduceat do not allow multiple axes")
+    op, result = _repeated_op(ufunc, array.dtype, dtype, getattr(out, "dtype", None))
+    axis = normalize_axis_index(axes[0], array.ndim)
+    return array.astype(result, copy=False) if result == FLOAT16 else array, axis, op, result
+
+
+@implements(np.ufunc.accumulate)
+def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
+    array, axis, op, result = _prepared(ufunc, array, axis, dtype, out)
+    return deliver(scan(array._value(), op, (axis,), result, ROWS[ufunc].identity is None), out, "unsafe")
+
+
+@implements(np.ufunc.outer)
+def outer(ufunc: np.ufunc, a: Any, b: Any, /, **kwargs: Any) -> Any:
+    a, b = asarray(a), asarray(b)
+    return ufunc(a[(..., *[None] * b.ndim)], b, **kwargs)
+
+
+def _fold_ranges(
+    ufunc: np.ufunc, op: Op, rows: CLArray, starts: CLArray, stops: CLArray, initial: CLArray, regroup: bool
+) -> CLArray:
+    """`initial[k]` combined with `rows[starts[k]:stops[k]]`: in order, or in blocks if it may `regroup`."""
+    columns = prod(rows.shape[1:])
+    levels = [rows.astype(op.parameters[1], "C").reshape(len(rows), columns)]
+    while regroup and len(rows) >= BLOCK and len(levels) < 3:
+        blocks = len(levels[-1]) // BLOCK
+        whole = levels[-1][: blocks * BLOCK].reshape(blocks, BLOCK, columns)
+        levels.append(ufunc.reduce(whole, 1, op.result))
+    bounds = starts[:, None]._value(), stops[:, None]._value()
+    memory = [level._storage.node for level in levels]
+    folded = fold(op, memory, *bounds, initial.reshape(len(starts), columns)._value())
+    return CLArray._of(folded).reshape(initial.shape)
+
+
+def next_starts(starts: CLArray, end: int) -> CLArray:
+    stops = full(len(starts), end, INT64)
+    stops[:-1] = starts[1:]
+    return stops
+
+
+@implements(np.ufunc.reduceat)
+def reduceat(
+    ufunc: np.ufunc, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
+) -> Any:
+    array, axis, op, result = _prepared(ufunc, array, axis, dtype, out)
+    given, length = index_array(indices), array.shape[axis]
+    if given.ndim != 1:
+        raise ValueError("the indices of reduceat must be one dimensional")
+    given = given.astype(INT64, casting="safe" if is_array(indices) else "unsafe")
+    refuse_outside(
+        given, length, IndexError, f"an index is out-of-bounds in {ufunc.__name__}.reduceat [0, {length})"
+    )
+    rows, starts = moveaxis(array, axis, 0), asarray(given)
+    initial = pick(rows, starts).astype(op.result, copy=False)
+    regroup = ROWS[ufunc].identity is not None
+    folded = _fold_ranges(ufunc, op, rows, starts + 1, next_starts(starts, length), initial, regroup)
+    return deliver(moveaxis(folded, 0, axis).astype(result, "C", copy=False), out, "unsafe")
+
+
+def _second_operand(value: Any, dtype: DType) -> CLArray:
+    """`at` makes a Python scalar 64 bits wide, which is needless if the target's dtype holds it."""
+    if type(value) in (int, float) and np.result_type(dtype, value) == dtype:
+        with np.errstate(all="ignore"):
+            narrowed = np.asarray(value).astype(dtype)
+        if narrowed.item() == value:
+            return asarray(narrowed)
+    return asarray(value)
+
+
+@implements(np.ufunc.at)
+def at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
+    row, a, items = _row(ufunc), writeable_target(a), parse_key(indices)
+    if ufunc.nout != 1:
+        raise ValueError("Only single output ufuncs supported at this time")
+    if (b is None) != (ufunc.nin == 1):
+        raise ValueError(
+            "second operand needed for ufunc" if b is None else "second operand provided when ufunc is unary"
+        )
+    operands = [] if b is None else [_second_operand(b, a.dtype)]
+    if not any(map(is_array, items)):
+        part = a[tuple(items) if Ellipsis in items else (*items, ...)]
+        ufunc(part, *operands, out=part, casting="unsafe")
+        return
+    *inputs, result = resolve(row, (a.dtype, *(x.dtype for x in operands)), (None,), None, "unsafe")
+    if not a.device.float64 and any(map(is_double, (*inputs, result))):
+        raise Unsupported(f"{row.name}.at needs float64, which {a.device} lacks")
+    op = _step_op(row, tuple(inputs), result)
+    combine_at(ufunc, op, select(*split_key(a, items)), operands[0] if operands else full((), 0, inputs[0]))
+
+
+def combine_at(ufunc: np.ufunc, op: Op, selection: Selection, operand: CLArray) -> None:
+    """`ufunc.at`. Each element meets its values in their order, so the result is the same on every run."""
+    base, values = selection.base, fitted(selection, operand)
+    if not values.size:
+        return
+    starts = selection.starts().reshape(-1)
+    if selection.distinct or one_by_one(values):
+        offsets = spread(selection, starts)
+        scatter(base, offsets._value(), values._value(), combine=op, in_order=not selection.distinct)
+        return
+    starts, values = by_destination(selection, starts, values)
+    firsts = flat_nonzero(run_starts(starts))
+    offsets = spread(selection, pick(starts, firsts))
+    old = CLArray._of(gather(base._value(), offsets._value(), offsets.shape, ()))
+    # Narrowing after each step spoils associativity, except for sums and products within one kind.
+    regroup = ROWS[ufunc].identity is not None and op.parameters[0] == op.result
+    regroup &= op.result == base.dtype or (
+        ufunc in (np.add, np.multiply) and op.result.kind == base.dtype.kind
+    )
+    new = _fold_ranges(ufunc, op, values, firsts, next_starts(firsts, len(starts)), old, regroup)
+    scatter(base, offsets._value(), new._value())
