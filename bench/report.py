@@ -31,6 +31,16 @@ def report(results: list[dict]) -> str:
         table.append(cells)
     table.insert(1, ["---"] * len(table[0]))
     means = ", ".join(f"{group} {geometric_mean(values):.2f}" for group, values in speedups.items())
+    first_calls = [
+        f"First call of {name}: " + ", ".join(f"{peer} {row[peer]['first_call']:.2f} s" for peer in row)
+        for name, row in rows.items()
+        if any("." in peer for peer in row)
+    ]
     return "\n".join(
-        [*("| " + " | ".join(cells) + " |" for cells in table), "", f"Geometric mean speed-up: {means}"]
+        [
+            *("| " + " | ".join(cells) + " |" for cells in table),
+            "",
+            *first_calls,
+            f"Geometric mean speed-up: {means}",
+        ]
     )

@@ -1,6 +1,7 @@
 """Times every workload on every peer, to completion, after checking its result against NumPy."""
 
 import time
+import warnings
 from functools import lru_cache
 
 import numpy as np
@@ -19,12 +20,12 @@ def _as_tuple(result):
 
 
 @lru_cache(1)
-def _reference(name):
+def _reference(make_inputs, code):
     for other in peer_names():
         peer(other).release()
-    inputs = WORKLOADS[name].inputs(np.random.default_rng(0))
-    with np.errstate(all="ignore"):
-        return inputs, _as_tuple(WORKLOADS[name].code(np, *[array.copy("K") for array in inputs]))
+    inputs = make_inputs(np.random.default_rng(0))
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        return inputs, _as_tuple(code(np, *[array.copy("K") for array in inputs]))
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ def _reference(name):
 )
 def test_workload(name, peer_name, benchmark):
     work, library = WORKLOADS[name], peer(peer_name)
-    inputs, expected = _reference(name)
+    inputs, expected = _reference(work.inputs, work.code)
     function, prepare = work.function(library), work.prepare.get(peer_name.split(".")[0], lambda *a: a)
 
     def arguments():
@@ -61,8 +62,10 @@ def test_workload(name, peer_name, benchmark):
     for actual, wanted in zip(_as_tuple(result), expected, strict=True):
         _check(actual if work.to_host else library.get(actual), wanted, work)
     del result, actual
-    batch(2)
-    calls = max(1, min(1000, round(3 * ROUND_SECONDS / batch(3)[0])))
+    seconds = batch(1)[0]
+    if seconds < ROUND_SECONDS:
+        seconds = batch(3)[0] / 3
+    calls = max(1, min(1000, round(ROUND_SECONDS / seconds)))
     benchmark.group = name
     benchmark.extra_info.update(
         workload=name,
@@ -74,7 +77,8 @@ def test_workload(name, peer_name, benchmark):
         if work.nbytes
         else sum(np.asarray(a).nbytes for a in (*inputs, *expected)),
     )
-    benchmark.pedantic(lambda: batch(calls)[0], rounds=ROUNDS, warmup_rounds=1)
+    slow = seconds > 5 * ROUND_SECONDS
+    benchmark.pedantic(lambda: batch(calls)[0], rounds=3 if slow else ROUNDS, warmup_rounds=0 if slow else 1)
 
 
 def _check(actual, expected, work):

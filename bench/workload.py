@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,13 @@ def workload(name: str, group: str, inputs: Callable[..., Any], code: Code, **de
     WORKLOADS[name] = Workload(name, group, inputs, code, **details)
 
 
+def application(name: str, inputs: Callable[..., Any], code: Code, **details: Any) -> None:
+    """A whole program, timed with its data on the device and again from host array to host array."""
+    workload(name, "application", inputs, code, **details)
+    trip = details | {"from_host": True, "to_host": True, "compilers": False}
+    workload(f"{name}, host to host", "round trip", inputs, code, **trip)
+
+
 def side() -> int:
     """The side of the standard square matrix."""
     return 8192 if on_gpu() else 4096
@@ -73,9 +81,15 @@ def uniform(
 
     def make(rng: np.random.Generator) -> list[np.ndarray]:
         size, kind = shape(side()), np.dtype(dtype).kind
-        if kind in "iu":
-            return [rng.integers(0, 255, size, endpoint=True, dtype="u1").astype(dtype) for _ in range(count)]
-        arrays = [(rng.random(size, "f4") + 0.5).astype(dtype) for _ in range(count)]
+        flat = [_noise(int(np.prod(size)), kind in "iu", seed) for seed in range(count)]
+        arrays = [values.reshape(size).astype(dtype, copy=False) for values in flat]
         return [array + 1j * np.flip(array) for array in arrays] if kind == "c" else arrays
 
     return make
+
+
+@lru_cache(8)
+def _noise(size: int, integers: bool, seed: int) -> np.ndarray:
+    """Kept between workloads, since drawing takes far longer than what is timed."""
+    rng = np.random.default_rng([seed, size])
+    return rng.integers(0, 255, size, "u1", endpoint=True) if integers else rng.random(size, "f4") + 0.5
