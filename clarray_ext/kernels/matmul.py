@@ -87,7 +87,8 @@ def _plan(extents: Shape, dtype: DType, device: Device) -> tuple[_Tiling, int, i
         if tiles(tiling) >= device.compute_units:
             break
     share = 1 if device.is_cpu else device.group_size // (tiling.down * tiling.across)
-    wanted = GROUPS_PER_UNIT * share * device.compute_units
+    # Small groups mean thin tiles, which wait on memory and so want twice the threads.
+    wanted = GROUPS_PER_UNIT * (2 * share if share > 1 else 1) * device.compute_units
     splits = max(min(wanted // tiles(tiling), length // MIN_SPAN), -(-length // MAX_SPAN))
     span = -(-length // (splits * tiling.depth)) * tiling.depth
     return tiling, span, -(-length // span)

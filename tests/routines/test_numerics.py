@@ -94,3 +94,22 @@ def test_copies_and_likes(a):
     check(np.full_like, a, 3, "i2", shape=(2, 3))
     check(np.astype, a, "f8")
     assert np.empty_like(cx.asarray(a)).shape == a.shape
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_bits(rng, axis):
+    octets = random_array(rng, (3, 19), "u1")
+    check(np.packbits, octets & 6, axis)
+    check(np.unpackbits, octets, axis, None, "little")
+    check(np.unpackbits, octets, axis, -3)
+    check(np.unpackbits, octets, axis, 500)
+    check_error(np.packbits, octets * 1.0, axis)
+
+
+def test_functions_of_functions(a):
+    check(np.apply_along_axis, lambda line, k: np.outer(line, line[:k]), 0, a, 2)
+    check(np.apply_along_axis, np.max, 1, a)
+    check(np.apply_over_axes, np.max, a[None], [1, -1])
+    check(np.piecewise, a, [a < -1, a > 1], [np.negative, 5, lambda x: x * 2])
+    check(np.piecewise, a[0], a[0] < 0, [1])
+    check_error(np.piecewise, a, [a < 0], [1, 2, 3])

@@ -1,0 +1,56 @@
+"""Packing bits into bytes, and back."""
+
+import operator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..array import asarray
+from ..dispatch import implements
+from ..dtypes import BOOL, UINT8
+from .creation import arange
+
+
+def _lines(a: Any, axis: Any) -> tuple[Any, int]:
+    """The array with that axis last, and where the axis was."""
+    a = a.ravel() if axis is None or not a.ndim else a
+    axis = normalize_axis_index(axis or 0, a.ndim)
+    return a.swapaxes(axis, -1), axis
+
+
+def _shifts(bitorder: str) -> range:
+    if bitorder not in ("big", "little"):
+        raise ValueError("'order' must be either 'little' or 'big'")
+    return range(8) if bitorder == "little" else range(7, -1, -1)
+
+
+def _extended(lines: Any, length: int) -> Any:
+    missing = length - lines.shape[-1]
+    return np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(0, missing)]) if missing > 0 else lines[..., :length]
+
+
+@implements(np.packbits)
+def packbits(a: Any, /, axis: Any = None, bitorder: str = "big") -> Any:
+    a, shifts = asarray(a), _shifts(bitorder)
+    if a.dtype.kind not in "biu":
+        raise TypeError("Expected an input array of integer or boolean data type")
+    lines, axis = _lines(a.astype(BOOL, copy=False), axis)
+    bits = _extended(lines, -(-lines.shape[-1] // 8) * 8)
+    packed = reduce(operator.or_, (bits[..., k::8].astype(UINT8) << shift for k, shift in enumerate(shifts)))
+    return asarray(packed.swapaxes(axis, -1), order="C")
+
+
+@implements(np.unpackbits)
+def unpackbits(a: Any, /, axis: Any = None, count: int | None = None, bitorder: str = "big") -> Any:
+    a, shifts = asarray(a), _shifts(bitorder)
+    if a.dtype != UINT8:
+        raise TypeError("Expected an input array of unsigned byte data type")
+    lines, axis = _lines(a, axis)
+    total = 8 * lines.shape[-1]
+    length = total if count is None else count if count >= 0 else total + count
+    if length < 0:
+        raise ValueError("-count larger than number of elements")
+    bits = (lines[..., None] >> arange(shifts.start, shifts.stop, shifts.step).astype(UINT8)) & 1
+    return asarray(_extended(bits.reshape(*lines.shape[:-1], total), length).swapaxes(axis, -1), order="C")
