@@ -1,4 +1,4 @@
-"""Functions that belong on the host: files, text and small tables. Their transfer is no fallback."""
+"""Functions that belong on the host: parsing, text and small tables. Their transfer is no fallback."""
 
 from typing import Any
 
@@ -16,12 +16,10 @@ READERS = (
     np.fromregex,
     np.fromstring,
     np.genfromtxt,
-    np.load,
     np.loadtxt,
 )
 TABLES = (np.bartlett, np.blackman, np.hamming, np.hanning, np.kaiser, np.fft.fftfreq, np.fft.rfftfreq)
-WRITERS = (np.save, np.savez, np.savez_compressed, np.savetxt, np.array2string, np.array_repr, np.array_str)
-ON_HOST_BY_NATURE = (*READERS, *TABLES, *WRITERS, np.min_scalar_type)
+DESCRIBERS = (np.array2string, np.array_repr, np.array_str, np.min_scalar_type)
 
 
 def _to_host(value: Any) -> Any:
@@ -35,10 +33,8 @@ def _register(function: Any) -> None:
             fits = type(value) is np.ndarray and value.dtype.newbyteorder("=") in SUPPORTED
             return asarray(value, device=device) if fits else value
 
-        if function in WRITERS and device is not None:  # an array that happens to have this name
-            kwargs["device"] = device
         return map_nested(to_device, function(*map_nested(_to_host, args), **map_nested(_to_host, kwargs)))
 
 
-for _function in ON_HOST_BY_NATURE:
+for _function in (*READERS, *TABLES, *DESCRIBERS):
     _register(_function)

@@ -16,8 +16,8 @@ _DIVIDE = "as_$T(mul_hi(as_$U(c#), ($U)magic#) >> ($U)bits#)"
 _WRAP = f"c# += shift#; c# -= period# * {_DIVIDE};"
 _RULES = {
     "roll": "c# += shift#; c# = c# > last# ? c# - last# - 1 : c#;",
-    "edge": "c# = clamp(c# + shift#, ($T)0, ($T)last#);",
-    "constant": "c# += shift#; outside |= c# < 0 || c# > last#; c# = clamp(c#, ($T)0, ($T)last#);",
+    "edge": "c# = min(max(c# + shift#, ($T)0), ($T)last#);",
+    "constant": "c# += shift#; outside |= c# | last# - c#; c# = min(max(c#, ($T)0), ($T)last#);",
     "wrap": _WRAP,
     "mirror": _WRAP + " c# = min(c#, turn# - c#);",
     "repeat": f"c# = {_DIVIDE};",
@@ -27,14 +27,15 @@ _NUMBERS = ("stride", "shift", "last", "period", "turn", "magic", "bits")
 # Away from the borders a CPU's lanes are neighbours, and one load serves them all.
 _READ = """
 #if $N + 0
-    $E places[$N], steps[$N];
-    vstore$N(at, 0, places);
+    $E steps[$N];
     UNROLL EACH($N) steps[lane] = lane;
     $R value;
-    if (IS_CPU && all(at - vload$N(0, steps) == places[0])) {
-        value = LOAD$N(0, source + places[0]);
+    if (IS_CPU && all(at - vload$N(0, steps) == at.s0)) {
+        value = LOAD$N(0, source + at.s0);
     } else {
+        $E places[$N];
         ELEMENT values[$N];
+        vstore$N(at, 0, places);
         EACH_LANE($N) values[lane] = ONE(places[lane]);
         value = vload$N(0, values);
     }
@@ -98,14 +99,14 @@ def _remap_op(dtype: DType, integer: DType, rules: tuple[str, ...]) -> Op:
         code += f"\n{_RULES[rule]} at += c# * stride#;".replace("#", str(axis))
     if dtype.kind == "c":
         code += "\n$R value = {source[at].x, source[at].y};"
-        choice = "outside ? rim : value"
+        choice = "outside < 0 ? rim : value"
     else:
         load, one = ("vload_half", "vload_half({}, source)") if dtype == FLOAT16 else ("vload", "source[{}]")
         read = _READ.replace("LOAD", load).replace("ELEMENT", c_type(dtype))
         for place in ("places[lane]", "at"):
             read = read.replace(f"ONE({place})", one.format(place))
         mask = "int" if dtype == FLOAT16 else {1: "char", 2: "short", 4: "int", 8: "long"}[dtype.itemsize]
-        code, choice = code + read, f"convert_{mask}$N(outside) ? rim : value"
+        code, choice = code + read, f"convert_{mask}$N(outside < 0) ? rim : value"
     if "constant" in rules:
         parameters["rim"] = dtype
     code += f"return {choice if 'constant' in rules else 'value'};"
