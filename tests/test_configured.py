@@ -61,6 +61,7 @@ def test_validate_does_nothing_on_the_device(context):
         (lambda x: np.poly(x), TypeError, "numpy.poly cannot run on the device"),
         (lambda x: x if x.max() > 0 else -x, cx.ValueReadError, "reads an array's values"),
         (lambda x: x[x > 0], cx.ValueReadError, "shape depends on values"),
+        (lambda x: x * cx.random.rand(1024), ValueError, "repeat its random numbers"),
         (lambda x: print(x), cx.ValueReadError, "printing"),
         (lambda x: np.asarray(x), cx.ValueReadError, "conversion to NumPy"),
         (lambda x: np.ones(3), TypeError, "must return device arrays"),

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..array import CLArray
 from ..cl.context import current_context
+from ..cl.rehearsal import Rehearsal
 from ..dtypes import FLOAT32, FLOAT64, INT64, UINT64, DType
 from ..graph.op import TRANSCENDENTAL, Op, Uniform, read_source
 from ..graph.record import apply, index
@@ -83,6 +84,10 @@ class Stream:
 
     def draw(self, op: Op, shape: Shape, *extra: Any) -> Any:
         context, layout = current_context(), dense(op.result, shape)
+        if isinstance(context, Rehearsal):
+            raise ValueError(
+                "a configured function would repeat its random numbers at every run: pass them as an argument"
+            )
         context.check_fits(layout.nbytes)
         operands = (x._value() if isinstance(x, CLArray) else x for x in extra)
         return CLArray._result(
