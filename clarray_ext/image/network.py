@@ -92,20 +92,27 @@ class _Builder:
 
     def finish(self, results: list[int]) -> Network:
         """Row by row, and each value just before its first use, which keeps few of them alive."""
-        steps, lines = list(self.numbers), []
-        written: set[int] = set()
+        steps = list(self.numbers)
+        needed = set(results)
+        for number in reversed(range(len(steps))):
+            if number in needed and steps[number][0] != "TAP":
+                needed.update(steps[number][1])
+        count, lines = len(needed), []
 
         def write(number: int) -> None:
-            if number in written:
+            if number not in needed:
                 return
-            written.add(number)
             name, operands = steps[number]
             for operand in () if name == "TAP" else operands:
                 write(operand)
             listed = ", ".join(str(n) if name == "TAP" else f"v{n}" for n in operands)
-            lines.append(f"work_v v{number} = {name}({listed});")
+            # Both results of an exchange come together, so that its operands die there.
+            for part in self.exchange(*operands) if name in ("LOW", "HIGH") else [number]:
+                if part in needed:
+                    needed.remove(part)
+                    lines.append(f"work_v v{part} = {steps[part][0]}({listed});")
 
         for row, result in enumerate(results):
             write(result)
             lines.append(f"PUT({row}, v{result});")
-        return Network(" \\\n    ".join(lines), len(written))
+        return Network(" \\\n    ".join(lines), count)

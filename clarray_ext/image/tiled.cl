@@ -29,13 +29,8 @@ typedef key_t work_v __attribute__((ext_vector_type(LANES), aligned(1)));
 #endif
 
 #define TAP(y, z, x) LOAD(corner + ((z) * PLANE_ROWS + (y)) * PITCH + (x) * CHANNELS)
-#if IS_CPU
 #define LOW(a, b) (a < b ? a : b)
-#define HIGH(a, b) (a < b ? b : a)
-#else
-#define LOW min
-#define HIGH max
-#endif
+#define HIGH(a, b) (a > b ? a : b)
 #define POISON(value, highest) (highest == (work_v)HIGHEST_KEY ? highest : value)
 #define PUT(y, value) if (y < rows_left) put(target + y * length, KEY_TO_BITS(value), columns_left)
 
