@@ -11,6 +11,8 @@ from .array import CLArray, asarray
 from .dtypes import FLOAT16
 from .operators import is_foreign
 from .options import Activation, options
+from .quant import QuantizedArray
+from .quant.protocols import on_real_values
 from .routines.results import deliver
 from .ufuncs.activation import activate, clamp_bounds
 from .ufuncs.row import Row
@@ -94,9 +96,8 @@ class _Tanh(Ufunc):
 def activation_function(name: str) -> Callable[..., Any]:
     def function(x: Any, a: float | None = None, b: float | None = None, *, out: Any = None) -> Any:
         activation = Activation(name, a, b)
-        if any(hasattr(value, "dequantize") for value in (x, out)):
-            with options(activation=activation, saturate=False):
-                return np.multiply(x if is_foreign(x) else asarray(x), 1, out=out)
+        if isinstance(x, QuantizedArray) or isinstance(out, QuantizedArray):
+            return on_real_values(function, (x, a, b), {"out": out})
         return dispatch.run(activation_function, (x, activation, out), {}, getattr(x, "context", None))
 
     function.__name__ = function.__qualname__ = name

@@ -1,5 +1,20 @@
-"""Quantized arrays."""
+"""Quantized arrays: affine, float8 and nf4 schemes, and GGUF's block formats."""
 
-from .array import QuantizedArray, quantize
+from .array import QuantizedArray, from_blocks, quantize
+from .files import load, save
+from .formats import FORMATS as _FORMATS
+from .gguf_files import GGUFFile, load_gguf
+from .schemes import SCHEMES as _SCHEMES
 
-__all__ = ["QuantizedArray", "quantize"]
+SCHEME_NAMES = (*_SCHEMES, *_FORMATS)
+
+__all__ = [
+    "SCHEME_NAMES",
+    "GGUFFile",
+    "QuantizedArray",
+    "from_blocks",
+    "load",
+    "load_gguf",
+    "quantize",
+    "save",
+]

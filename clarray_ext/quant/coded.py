@@ -1,0 +1,164 @@
+"""The store of a Scheme: codes, with a scale and a zero point for the tensor, each index or each block."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from ..array import CLArray, asarray
+from ..cl.context import Context
+from ..dtypes import FLOAT32, FLOAT64, UINT8, DType
+from ..graph import record
+from ..graph.node import Node
+from ..graph.write import write
+from ..layout import Layout, Shape, broadcast_strides, dense
+from .formats import BARE_CODES
+from .pack import pack
+from .readers import block_parameter_op, field_op
+from .schemes import Scheme, decode_op, encode_op
+from .selection import Picked, Selection, Window, position_dtype
+
+NIBBLES = BARE_CODES[4]
+
+# A host scalar, or an array with an axis for each of the store's: of length 1 where it does not vary.
+Parameter: TypeAlias = np.generic | CLArray
+
+
+@dataclass(frozen=True, eq=False)
+class CodedStore:
+    """Blocks always run along the last axis. A window puts that axis back where the user had it."""
+
+    scheme: Scheme
+    shape: Shape
+    data: CLArray  # the codes; for a packed scheme, the bytes of NIBBLES over all elements in C order
+    scale: Parameter
+    zero_point: Parameter
+    axis: int | None  # along which the parameters vary
+    block_size: int | None
+
+    @classmethod
+    def encode(
+        cls,
+        x: CLArray,
+        scheme: Scheme,
+        scale: Parameter,
+        zero_point: Parameter,
+        axis: int | None,
+        block_size: int | None,
+        rounding: str,
+    ) -> Self:
+        outline = cls(scheme, x.shape, x, scale, zero_point, axis, block_size)
+        codes = CLArray._of(outline._encoded(Window.whole(x.shape), x._value(), rounding))
+        return replace(outline, data=stored_codes(codes, scheme))
+
+    @property
+    def context(self) -> Context:
+        return self.data.context
+
+    @property
+    def arrays(self) -> list[CLArray]:
+        return [part for part in (self.data, self.scale, self.zero_point) if isinstance(part, CLArray)]
+
+    @property
+    def nbytes(self) -> int:
+        return self.data.nbytes + self.scale.nbytes + self.zero_point.nbytes * self.scheme.has_zero_point
+
+    # Reading
+
+    def codes(self, where: Selection) -> CLArray:
+        if not self.scheme.is_packed:
+            return where.of(self.data)
+        return CLArray._of(self._unpacked(*where.positions(self.context, dense(UINT8, self.shape).strides)))
+
+    def _unpacked(self, positions: Node, start: int) -> Node:
+        code = f"convert_char$N(as_int$N({NIBBLES.code} << 28) >> 28)"
+        code = code if self.scheme.low else f"convert_uchar$N({NIBBLES.code})"
+        op = field_op(NIBBLES, "unpack", self.scheme.dtype, code, position_dtype(prod(self.shape)))
+        return record.apply(op, self.data._value(), positions, start)
+
+    def parameter(self, name: str, where: Selection) -> Any:
+        """The "scale", "zero_point" or "offset" of each selected element: a node, or a host scalar."""
+        values = np.float32(0) if name == "offset" else getattr(self, name)
+        if not isinstance(values, CLArray):
+            return values
+        if self.block_size in (None, 1) or values.shape[-1] <= 1:
+            return where.of(values)._value()
+        *row_strides, stride = broadcast_strides(values._layout, values.shape)
+        if stride == 1:  # one position says it all, and the kernel needs no loop over rows
+            row, first_row = 0, 0
+            column_strides = (*(s * self.block_size for s in row_strides), 1)
+        else:
+            row, first_row = where.positions(self.context, (*row_strides, 0))  # type: ignore[assignment]
+            column_strides = (*[0] * len(row_strides), 1)
+        column, first_column = where.positions(self.context, column_strides)
+        op = block_parameter_op(values.dtype, self.block_size, position_dtype(values.size * self.block_size))
+        return record.apply(op, values._value(), row, column, first_row, first_column, stride)
+
+    def _parameters(self, where: Selection) -> tuple[Any, Any]:
+        return self.parameter("zero_point", where), self.parameter("scale", where)
+
+    def values(self, where: Selection, dtype: DType) -> Node:
+        op = decode_op(self.scheme, FLOAT64 if dtype == FLOAT64 else FLOAT32)
+        codes = self.codes(where)  # held until it has a user, or it would be launched as a dropped result
+        return record.cast(record.apply(op, codes._value(), *self._parameters(where)), dtype)
+
+    def taken(self, axis: int, indices: CLArray) -> Self:
+        """A new store with these indices, which are in range, along an axis that has no blocks."""
+        shape = (*self.shape[:axis], *indices.shape, *self.shape[axis + 1 :])
+        along, block_size = self.axis, self.block_size
+        if along == axis and indices.ndim != 1:  # the parameters now vary along several axes, or none
+            along, block_size = (len(shape) - 1, 1 if axis == len(self.shape) - 1 else max(shape[-1], 1))
+            along, block_size = (along, block_size) if indices.ndim else (None, None)
+        elif along is not None and along > axis:
+            along += indices.ndim - 1
+
+        def take(values: Any) -> Any:
+            if not isinstance(values, CLArray):
+                return values
+            if values.shape[axis] == 1:
+                return values.reshape((*values.shape[:axis], *[1] * indices.ndim, *values.shape[axis + 1 :]))
+            return asarray(np.take(values, indices, axis, mode="clip"), order="C")
+
+        if not self.scheme.is_packed:
+            data = np.take(self.data, indices, axis, mode="clip")
+        elif (run := prod(self.shape[axis + 1 :])) % NIBBLES.size == 0:
+            rows = self.data.reshape(*self.shape[: axis + 1], run // 2)
+            data = np.take(rows, indices, axis, mode="clip").ravel()
+        else:
+            picked = Picked(Window.whole(self.shape), (*[slice(None)] * axis, indices))
+            data = stored_codes(self.codes(picked), self.scheme)
+        parameters = take(self.scale), take(self.zero_point)
+        return type(self)(self.scheme, shape, asarray(data), *parameters, along, block_size)
+
+    # Writing
+
+    def _encoded(self, window: Window, values: Node, rounding: str) -> Node:
+        return record.apply(encode_op(self.scheme, rounding), values, *self._parameters(window))
+
+    def check_writeable(self, window: Window) -> None:
+        if not self.data.flags.writeable:
+            raise ValueError("the codes of the quantized output are read-only")
+
+    def write(self, window: Window, values: CLArray) -> None:
+        """Encode values of the window's shape with the parameters that are there."""
+        codes = self._encoded(window, values._value(), "even")
+        if not self.scheme.is_packed:
+            write(window.of(self.data), codes)
+            return
+        # Codes share bytes, so rewrite the whole blocks of NIBBLES that the window touches.
+        strides, offset = window.over(dense(UINT8, self.shape).strides)
+        box, size = Layout(self.scheme.dtype, window.shape, strides), NIBBLES.size
+        first, end = (offset + box.low) // size * size, -(-(offset + box.high + 1) // size) * size
+        count = min(end, prod(self.shape)) - first
+        if box.dense and box.size == count:
+            touched = CLArray._of(codes).transpose(box.memory_order())
+        else:
+            touched = CLArray._of(self._unpacked(record.index(self.context, (count,)), first))
+            write(touched._view(box, offset - first), codes)
+        write(self.data[first // 2 : end // 2], pack(touched._value(), NIBBLES)[0])
+
+
+def stored_codes(codes: CLArray, scheme: Scheme) -> CLArray:
+    """What a store keeps as `data` for these codes."""
+    return CLArray._of(pack(codes._value(), NIBBLES)[0]) if scheme.is_packed else asarray(codes)

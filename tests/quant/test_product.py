@@ -1,0 +1,75 @@
+"""Matrix products with a quantized operand, against float64 on the dequantized values."""
+
+import numpy as np
+import pytest
+
+import clarray_ext as cx
+from tests.quant.oracles import GGUF, random_blocks, sample
+
+
+def check(product, a, b, packed=True):
+    with cx.profile() as p:
+        result = product(a if isinstance(a, cx.QuantizedArray) else cx.asarray(a), b).wait()
+    assert any(event.name.startswith("product_") for event in p.kernels) == packed
+    a, b = np.asarray(a), np.asarray(b)
+    expected = product(a.astype("f8"), b.astype("f8"))
+    assert (result.shape, result.dtype) == (expected.shape, np.result_type(a, b))
+    assert (np.abs(result.get() - expected) <= 1e-6 * product(np.abs(a), np.abs(b))).all()
+
+
+@pytest.mark.parametrize("name", GGUF)
+def test_every_block_format(rng, name):
+    raw, values = random_blocks(rng, name, (19, 1280))
+    q = cx.quant.from_blocks(raw, name, values.shape)
+    check(np.matmul, rng.standard_normal(1280).astype("f4"), q.T)
+    check(np.matmul, rng.standard_normal(1152).astype("f4"), q[::-2, 96:-32].T)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"scheme": "qasymm8"},
+        {"scheme": "qasymm8_signed", "scale": 0.03, "zero_point": -5},
+        {"scheme": "qsymm8", "axis": 0},
+        {"scheme": "int4", "block_size": 128},
+        {"scheme": "uint4", "block_size": 16},
+        {"scheme": "nf4"},
+        {"scheme": "float8_e4m3fn", "axis": 0},
+    ],
+    ids=lambda parameters: parameters["scheme"],
+)
+def test_elementwise_schemes(rng, parameters):
+    q = cx.quantize(rng.standard_normal((19, 1120)) * rng.random((19, 1)), **parameters)
+    check(np.matmul, q, rng.standard_normal(1120).astype("f4"))
+    check(np.matmul, q[17:2:-2, 32:], rng.standard_normal(1088).astype("f4"))
+
+
+def test_shapes_and_dtypes(rng):
+    q, _ = sample(rng, "blocks, packed", (70, 96))
+    check(np.matmul, rng.standard_normal((2, 96)).astype("f2"), q.T)
+    check(np.dot, rng.standard_normal((3, 3, 96)).astype("f4"), q.T)
+    check(np.matmul, q, rng.integers(-9, 9, (96, 3), "i1"))
+    across = cx.quantize(rng.standard_normal((96, 70)), "int4", axis=0, block_size=32)
+    check(np.matmul, rng.standard_normal(96).astype("f4"), across)
+    with pytest.raises(ValueError, match="mismatch"):
+        np.ones(95, "f4") @ q.T
+
+
+def test_the_general_product_takes_the_rest(rng):
+    q, _ = sample(rng, "gguf", (70, 96))
+    check(np.matmul, rng.standard_normal((100, 96)).astype("f4"), q.T, packed=False)
+    check(np.matmul, rng.standard_normal(70).astype("f4"), q, packed=False)
+    check(np.matmul, rng.standard_normal(95).astype("f4"), q[:, 1:].T, packed=False)
+    check(np.matmul, rng.standard_normal(96), q.T, packed=False)
+    check(np.matmul, np.ones((0, 96), "f4"), q.T, packed=False)
+    check(np.matmul, q, q.T, packed=False)
+    by_column, _ = sample(rng, "last axis, packed", (70, 96))
+    check(np.matmul, rng.standard_normal(96).astype("f4"), by_column.T, packed=False)
+
+
+def test_pending_operands_and_a_quantized_output(rng):
+    x = cx.asarray(rng.standard_normal((8, 64)).astype("f4"))
+    q = cx.quantize(x, scale=0.1, zero_point=128)
+    out = cx.QuantizedArray(np.zeros(8, "i2"), 0.01)
+    np.matmul(q, np.exp(x[0]), out=out)
+    np.testing.assert_allclose(out.get(), q.get() @ np.exp(x[0].get()), atol=0.0051)
