@@ -87,7 +87,10 @@ class Plan(Launch):
         self.seen = tuple(
             position
             for position, entry in enumerate(graph.entries)
-            if entry.is_pending and entry.state & (HELD | SEEN) == HELD and position not in self.outputs
+            if entry.is_pending
+            and entry.state & HELD
+            and entry.state & SEEN != SEEN
+            and position not in self.outputs
         )
 
 

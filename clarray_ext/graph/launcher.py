@@ -11,7 +11,7 @@ from . import policy
 from .design import Design, Plan
 from .map import design_assign, design_compute
 from .matcher import make_matcher
-from .node import SEEN, Node, upstream
+from .node import SEEN_ONCE, Node, upstream
 from .trace import Graph, trace
 
 Skeleton: TypeAlias = Callable[..., Design]
@@ -76,7 +76,7 @@ def launch(
             compute_together([nodes[plan]])
         context.launch(plan, [*arguments, *parameters, *plan.sizes])
         for position in plan.seen:
-            nodes[position].state |= SEEN
+            nodes[position].state += SEEN_ONCE
 
 
 def compute(node: Node) -> None:
@@ -126,7 +126,7 @@ def compute_together(roots: list[Node]) -> None:
         context.launch(plan, (*arguments, buffer, *plan.sizes))
         node.settle(buffer)
     for position in plan.seen:
-        nodes[position].state |= SEEN
+        nodes[position].state += SEEN_ONCE
 
 
 def _launch_into(plan: Plan, nodes: list[Node], arguments: list[Any], spare: dict[Node, Buffer]) -> None:

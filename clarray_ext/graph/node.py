@@ -18,9 +18,9 @@ from .op import Op, Pointer, dtype_of
 
 # Bits of Node.state.
 HELD = 1  # some array's storage points here
-SEEN = 2  # a kernel has already evaluated this without storing it
-EXPORTED = 4  # foreign code has the buffer, and may change it at any time
-SUPERSEDED = 8  # its array was overwritten in full, so its last reader may take the buffer
+EXPORTED = 2  # foreign code has the buffer, and may change it at any time
+SUPERSEDED = 4  # its array was overwritten in full, so its last reader may take the buffer
+SEEN_ONCE, SEEN = 8, 24  # two bits count the kernels that have evaluated this without storing it
 
 MAX_LANES = 16
 # A buffer weighs on the graph limit by its share of device memory: an eighth counts as 64 operations.
@@ -80,6 +80,7 @@ class Node:
         "crowd",
         "form",
         "layout",
+        "members",
         "scalars",
         "sources",
         "state",
@@ -99,6 +100,7 @@ class Node:
         self.users: list[ReferenceType[Node]] = []
         self.crowd = 64  # the length at which `users` is pruned
         self.state = 0  # for a view: the part of its offset that a plan depends on
+        self.members: set[int] | None = None  # see `members_of`
         self.weight = 0  # an upper estimate of how much of the graph limit this uses up
 
     @property
@@ -130,6 +132,7 @@ class Node:
         context = self.context
         self.buffer = buffer  # first, so that an interrupt below loses nothing
         self.sources = self.scalars = ()
+        self.members = None
         self.weight = self.layout.nbytes * FULL_MEMORY_WEIGHT // context.pool.limit
         context.pending.pop(self, None)
 
@@ -158,6 +161,18 @@ def _visit(node: Node, order: dict[Node, None]) -> None:
             if source not in order:
                 _visit(source, order)
     order[node] = None
+
+
+def members_of(node: Node) -> set[int]:
+    """One token for each unit of a graph's weight, so that shared parts count once.
+
+    It is remembered, so it overcounts once part of the graph has been computed.
+    """
+    if node.buffer is not None:
+        return set(range(id(node), id(node) + min(node.weight, FULL_MEMORY_WEIGHT)))
+    if node.members is None:
+        node.members = ({id(node)} if node.is_pending else set()).union(*map(members_of, node.sources))
+    return node.members
 
 
 def downstream(start: Iterable[Node]) -> list[Node]:

@@ -121,7 +121,7 @@ class _Lowering:
         graph, size = self.graph, prod(self.flow.shape)
         for position, place in wanted:
             self.places[position][place] = []
-        to_store = policy.worth_storing(graph)
+        to_store = policy.worth_storing(graph, can_store)
         for position in reversed(graph.below):
             entry, places = graph.entries[position], self.places.get(position)
             if not places or entry.form is None:

@@ -4,13 +4,25 @@ These choices change speed and memory, never a result.
 """
 
 from ..cl.memory import Buffer
-from .node import ELEMENTWISE, EXPORTED, HELD, SEEN, SUPERSEDED, Node, downstream, upstream
+from .node import (
+    ELEMENTWISE,
+    EXPORTED,
+    HELD,
+    SEEN,
+    SEEN_ONCE,
+    SUPERSEDED,
+    Node,
+    downstream,
+    members_of,
+    upstream,
+)
 from .op import Pointer
 from .trace import BUFFER, Graph
 
 MAX_BUFFERS = 16  # that one kernel reads
 MAX_REPEATED_COST = 12  # per element, of evaluating a value more than once within a kernel
-CHEAP_COST, CHEAP_OPS = 12, 5  # a value within both is evaluated again by every kernel that needs it
+CHEAP_OPS = 5  # so few operations are not worth storing or sharing
+GPU_OPERATIONS_PER_BYTE, CPU_OPERATIONS_PER_BYTE = 8, 2  # that take as long as moving it
 LARGE = 1 << 16  # elements from which a pass over memory costs more than a few microseconds of planning
 MAX_SIBLINGS = 3
 PINNED_BYTES = 1 << 22  # a buffer this large is not kept alive just for a much smaller result
@@ -33,26 +45,33 @@ def check_repetition(graph: Graph, position: int, reads: float, size: int) -> No
         raise ComputeFirst(position)
 
 
-def worth_storing(graph: Graph) -> set[int]:
-    """The held values that this kernel should store, because some of their work is being done again.
+def worth_storing(graph: Graph, can_store: bool) -> set[int]:
+    """The held values to store now, rather than evaluate yet again. Having a name is not enough.
 
-    Having a name is not enough, or readable code would run slower than one-liners. This loses when the
-    second use is the last: `t = a*b + c; t.min(); t.max()` makes 3 + 4 + 1 passes, where never storing
-    makes 6 and storing at once 6.
+    A value is stored once evaluating it again has cost more than storing it would: a write, and a read
+    as well if this kernel cannot store it in passing. That loses when the next use is the last:
+    `t = a*b + c*d; t.min(); t.max()` makes 4 + 5 + 1 passes, where never storing makes 8.
+
+    It is also stored if it is built on work that was evaluated before and has lost its name. That is a
+    loop which reads its state each round, and whose graph would otherwise grow.
     """
     stored: set[int] = set()
-    repeated: set[int] = set()
+    history: set[int] = set()
+    per_byte = CPU_OPERATIONS_PER_BYTE if graph.device.is_cpu else GPU_OPERATIONS_PER_BYTE
     for position, below in graph.below.items():
         entry = graph.entries[position]
-        if not entry.is_pending or not (entry.state & SEEN or repeated.intersection(entry.sources)):
-            continue
-        parts = [graph.entries[p] for p in below]
-        cheap = (
-            graph.cost(position) <= CHEAP_COST
-            and sum(part.is_pending for part in parts) <= CHEAP_OPS
-            and sum(part.layout.nbytes for part in parts if part.form is None) <= 1.5 * entry.layout.nbytes
-        )
-        (stored if entry.state & HELD and not cheap else repeated).add(position)
+        seen = (entry.state & SEEN) // SEEN_ONCE if entry.is_pending else 0
+        has_history = not history.isdisjoint(entry.sources)
+        if entry.is_pending and entry.state & HELD and (seen or has_history):
+            parts, layout = [graph.entries[p] for p in below], entry.layout
+            reads = sum(part.layout.nbytes for part in parts if part.form is None)
+            excess = max(reads, graph.cost(position) * layout.size / per_byte) - layout.nbytes
+            price = layout.nbytes * (0 if entry.state & SEEN == SEEN else 1 if can_store else 2)
+            if seen * excess > price or (has_history and sum(part.is_pending for part in parts) > CHEAP_OPS):
+                stored.add(position)
+                continue
+        if has_history or (seen and not entry.state & HELD):
+            history.add(position)
     return stored
 
 
@@ -116,23 +135,29 @@ def sharing_work(root: Node, others: list[Node]) -> list[Node]:
     return [node for node in alike if not work.isdisjoint(upstream([node]))]
 
 
-def next_cut(nodes: list[Node], limit: int) -> Node | None:
-    """What to compute so that a new node's graph keeps within its limits; None if it does.
-
-    `nodes` is that graph, sources first. A cut at a held node falls on a loop's iteration boundary, so
-    every round of the loop gives the same kernel.
-    """
+def next_cut(nodes: list[Node], limit: int) -> list[Node]:
+    """What to compute so that a new node's graph, listed sources first, keeps within its limits."""
     node = nodes[-1]
-    pending = [n for n in nodes if n.is_pending]
+    earlier = [n for n in nodes[:-1] if n.is_pending]
     buffers = [n for n in nodes if n.buffer is not None]
     if limit == 1 or any(n.state & EXPORTED for n in buffers):
-        return node
-    if sum(n.layout.nbytes for n in buffers if not n.state & HELD) > node.context.pool.limit // 8:
-        return max(pending[:-1], key=lambda n: n.weight, default=None)
-    if len(pending) <= limit:
-        return None
-    late = [n for n in pending[limit // 2 : -1] if n.state & HELD and n.weight >= limit // 2]
-    return late[0] if late else max(pending[:-1], key=lambda n: n.weight)
+        return [node]
+    pinned = sum(n.layout.nbytes for n in buffers if not n.state & HELD)
+    if not earlier or (len(earlier) < limit and pinned <= node.context.pool.limit // 8):
+        return []
+    # The held values with a long nameless past are a loop's state. Cutting at all of them at once lets
+    # go of that past, and falls on an iteration boundary, so every round gives the same kernel.
+    held = [n for n in downstream(earlier) if n.is_held][-MAX_BUFFERS:]
+    state = [n for n in held if len(_nameless_past(n, set())) >= limit // 2]
+    return [n for n in state if n.shape == state[0].shape] or [max(earlier, key=lambda n: len(members_of(n)))]
+
+
+def _nameless_past(node: Node, found: set[Node]) -> set[Node]:
+    for source in node.sources:
+        if source.buffer is None and not source.is_held and source not in found:
+            found.add(source)
+            _nameless_past(source, found)
+    return found
 
 
 def pinning_readers(node: Node) -> list[Node]:

@@ -11,8 +11,8 @@ from ..layout import Layout, Shape, broadcast, dense, dense_like
 from ..options import current_options
 from . import policy
 from .casts import cast_op, copy_op
-from .launcher import compute, launch_dropped, mixed_contexts
-from .node import MAX_LANES, VIEW, Form, Node, elementwise_form, index_form, upstream, view_form
+from .launcher import compute_together, launch_dropped, mixed_contexts
+from .node import MAX_LANES, VIEW, Form, Node, elementwise_form, index_form, members_of, upstream, view_form
 from .op import Op
 
 
@@ -43,13 +43,17 @@ def record(context: Context, form: Form, sources: tuple[Node, ...], scalars: tup
 def _keep_within_limits(node: Node) -> None:
     """The running weight counts shared nodes twice, so count properly before cutting."""
     limit = current_options().graph_limit
-    while node.buffer is None:
+    node.weight = len(members_of(node))
+    while node.buffer is None and (node.weight > limit or limit == 1):
         nodes = upstream([node])
         cut = policy.next_cut(nodes, limit)
-        if cut is None:
-            node.weight = sum(n.is_pending if n.buffer is None else n.weight for n in nodes)
+        if cut:
+            compute_together(cut)
+        for member in nodes:
+            member.members = None
+        node.weight = len(members_of(node))
+        if not cut:
             return
-        compute(cut)
 
 
 def apply(op: Op, *operands: Any, layout: Layout | None = None, context: Context | None = None) -> Node:

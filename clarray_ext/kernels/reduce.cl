@@ -4,6 +4,7 @@
 // ALONG: the lanes run along r; otherwise each lane is an output of its own.
 // A state is a value, and with HAS_EXTRA a second field: a sum's rounding error, or an index.
 
+#define OUTPUT_LANES (ALONG ? 1 : LANES)
 #define IDENTITY value_from_argument(identity)
 
 typedef struct { value_v value; extra_v extra; } states;
@@ -71,20 +72,20 @@ KERNEL {
     uint member = ALONG ? me % (uint)team : me / width, column = ALONG ? me / (uint)team : me % width;
     uindex_t group = get_group_id(0);
     index_t split = ALONG ? group % splits : group / blocks, block = ALONG ? group / splits : group % blocks;
-    index_t first = (block * width + column) * (ALONG ? 1 : LANES * TILE);
+    index_t first = (block * width + column) * (TILE == 1 ? 1 : tile) * OUTPUT_LANES;
     index_t step = team * (ALONG ? LANES : 1), end = min(length, (split + 1) * span);
     index_t start = split * span + member * (ALONG ? LANES : 1);
-    int vectors = TILE == 1 ? 1 : min((index_t)TILE, (outputs - first + LANES - 1) / LANES);
+    int vectors = TILE == 1 ? 1 : min(tile, (outputs - first + OUTPUT_LANES - 1) / OUTPUT_LANES);
 
     states totals[TILE], nothing = {value_splat(IDENTITY), extra_splat(NO_EXTRA)};
     for (int v = 0; v < vectors; v++) {
-        index_t k = first + v * LANES;
+        index_t k = first + v * OUTPUT_LANES;
         totals[v] = ORDERED && k < outputs ? fetch(ARGUMENTS, k, start, false) : nothing;
     }
     // A CPU sweeps a few rows at a time across a tile of outputs, which its prefetcher can follow.
     for (index_t r = start + ORDERED, stop; r < end && first < outputs; r = stop) {
-        stop = vectors == 1 ? end : min(end, r + 4);
-        for (int v = 0; v < vectors; v++) totals[v] = accumulate(ARGUMENTS, totals[v], first + v * LANES, r, stop, step);
+        stop = ALONG || vectors == 1 ? end : min(end, r + 4);
+        for (int v = 0; v < vectors; v++) totals[v] = accumulate(ARGUMENTS, totals[v], first + v * OUTPUT_LANES, r, stop, step);
     }
 
 #if GROUP_SIZE > 1
@@ -92,21 +93,23 @@ KERNEL {
 #endif
     for (int v = 0; v < vectors; v++) {
         states total = totals[v];
-        index_t k = first + v * LANES;
+        index_t k = first + v * OUTPUT_LANES;
         value_t values[LANES];
         extra_t extras[LANES];
         value_unpack(total.value, values);
         extra_unpack(total.extra, extras);
-        state lanes[LANES];
-        UNROLL EACH(LANES) { lanes[lane].value = values[lane]; lanes[lane].extra = extras[lane]; }
-#if ALONG
-        UNROLL for (int count = LANES / 2; count > 0; count /= 2) {
-            UNROLL EACH(LANES / 2) if (lane < count) lanes[lane] = merge_state(lanes[lane], lanes[lane + count]);
+        UNROLL for (int half_way = ALONG * LANES / 2; half_way > 0; half_way /= 2) {
+            UNROLL EACH(LANES / 2) {
+                values[lane] = values[lane + half_way];
+                extras[lane] = extras[lane + half_way];
+            }
+            states upper = {value_pack(values), extra_pack(extras)};
+            total = merge_states(total, upper);
+            value_unpack(total.value, values);
+            extra_unpack(total.extra, extras);
         }
-#endif
-
-        EACH_LANE(ALONG ? 1 : LANES) {
-            state mine = lanes[lane];
+        EACH_LANE(OUTPUT_LANES) {
+            state mine = {values[lane], extras[lane]};
 #if GROUP_SIZE > 1
             for (uint count = team / 2; count > 0; count /= 2) {
                 if (member >= count && member < 2 * count) shared[me] = mine;

@@ -129,7 +129,7 @@ def _share_out(
     steps, columns = (-(-length // lanes), outputs) if along else (length, -(-outputs // lanes))
     group, wanted = device.group_size, GROUPS_PER_UNIT * device.compute_units
     min_steps = 1 if columns * steps <= wanted * group else MIN_STEPS
-    team = min(group, _power_of_two(max(steps // min_steps, min(steps, 8) if along else 1)))
+    team = min(group, _power_of_two(max(steps // min_steps, min(steps // 4, 8) if along else 1)))
     if not along:
         team = min(
             team,
@@ -151,8 +151,8 @@ def _design(graph: Graph, reducer: Reducer, plan: _Pass, resumes: bool) -> Desig
     groups = [plan.kept, plan.reduced] if plan.along else [plan.reduced, plan.kept]
     outputs, length = prod(shape[a] for a in plan.kept), prod(shape[a] for a in plan.reduced)
     group_size = 1 if device.is_cpu else device.group_size
-    tile = CPU_TILE if device.is_cpu and not plan.along else 1
-    blocks = -(-outputs // (group_size // plan.team * (1 if plan.along else lanes * tile)))
+    tile = 1 if not device.is_cpu else min(CPU_TILE, -(-CPU_SPAN // length)) if plan.along else CPU_TILE
+    blocks = -(-outputs // (group_size // plan.team * tile * (1 if plan.along else lanes)))
     value, extra = dtypes[0], dtypes[1] if len(dtypes) > 1 else UINT8
     functions = {"finish": (reducer.finish, 1)}
     for field, op in zip(("value", "extra"), reducer.merge, strict=False):
@@ -169,13 +169,14 @@ def _design(graph: Graph, reducer: Reducer, plan: _Pass, resumes: bool) -> Desig
             "outputs": outputs,
             "length": length,
             "team": plan.team,
+            "tile": tile,
             "span": plan.span,
             "splits": plan.splits,
             "blocks": blocks,
         },
         defines={
             "LANES": lanes,
-            "TILE": tile,
+            "TILE": CPU_TILE if device.is_cpu else 1,
             "ALONG": int(plan.along),
             "HAS_EXTRA": len(dtypes) - 1,
             "INDEXED": int(reducer.indexed),

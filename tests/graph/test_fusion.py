@@ -138,9 +138,31 @@ def test_work_that_is_needed_again_is_stored(pair):
     *_, a, b = pair
     costly = np.exp(a * b)
     with cx.profile() as profile:
-        for _ in range(4):
+        for _ in range(9):
             costly.max()
-    assert sum("exp" in kernel.name for kernel in profile.kernels) == 2
+    assert sum("exp" in kernel.name for kernel in profile.kernels) <= 4
+
+
+def test_work_that_is_cheaper_than_a_read_is_never_stored():
+    x = cx.arange(500, dtype="f4").wait()
+    differences = x[:, None] - x
+    with cx.profile() as profile:
+        for _ in range(6):
+            (differences * 2).max()
+    assert max(allocation.nbytes for allocation in profile.allocations) < differences.nbytes / 10
+
+
+def test_a_loop_with_several_variables_is_cut_at_all_of_them_at_once():
+    def orbit(x, y):
+        for _ in range(100):
+            radius = np.sqrt(x * x + y * y)
+            x, y = x - y / radius, y + x / radius
+        return x + y
+
+    x, y = np.arange(1, 9, dtype="f4"), np.ones(8, "f4")
+    with cx.profile() as profile:
+        assert_same(orbit(cx.asarray(x), cx.asarray(y)), orbit(x, y))
+    assert len(profile.kernels) <= 16 and len(profile.compiles) <= 4
 
 
 def test_in_place_operators_fuse_and_reuse_their_buffer(pair):

@@ -21,7 +21,11 @@ def interrupted(work, at):
 
     def hook(frame, event, argument):
         # These are the places where the interpreter looks for signals.
-        if event in ("call", "c_return") and frame.f_code.co_filename.startswith(PACKAGE) and next(count) == at:
+        if (
+            event in ("call", "c_return")
+            and frame.f_code.co_filename.startswith(PACKAGE)
+            and next(count) == at
+        ):
             raise KeyboardInterrupt
 
     sys.setprofile(hook)
