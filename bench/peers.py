@@ -32,8 +32,12 @@ def _ours() -> list[Peer]:
     return [Peer("clarray", np, cx.asarray, np.asarray, lambda _: cx.synchronize(), release=release)]
 
 
+def _module(name: str) -> str:
+    return "cv2" if name == "opencv" else name.split(".")[0]
+
+
 def _host(name: str) -> list[Peer]:
-    return [Peer(name, importlib.import_module(name), np.array, np.asarray, lambda _: None)]
+    return [Peer(name, importlib.import_module(_module(name)), np.array, np.asarray, lambda _: None)]
 
 
 def _cupy() -> list[Peer]:
@@ -71,9 +75,9 @@ def on_gpu() -> bool:
 
 
 def peer_names() -> list[str]:
-    """Us and the installed peers that run on the same kind of device."""
+    """Us and the installed peers that run on the same kind of device, and OpenCV, always on the CPU."""
     names = ["cupy", "torch", "cupy.fuse", "torch.compile", "jax.jit"] if on_gpu() else ["numpy", "numexpr"]
-    return ["clarray", *(name for name in names if importlib.util.find_spec(name.split(".")[0]))]
+    return ["clarray", *(name for name in (*names, "opencv") if importlib.util.find_spec(_module(name)))]
 
 
 @cache

@@ -17,7 +17,8 @@ class Workload:
     """`code(xp, *arrays)` returns an array or a tuple of them. NumPy's answer is the reference.
 
     `versions` holds other code for a peer that needs it, by the peer's name or its package's, and None
-    for one that cannot run this. numexpr's is an expression over the inputs, named a, b, c.
+    for one that cannot run this. numexpr's is an expression over the inputs, named a, b, c. It and
+    OpenCV run only the workloads that give them a version.
     """
 
     name: str
@@ -40,7 +41,7 @@ class Workload:
         return self._version(name) is not None
 
     def _version(self, name: str) -> Code | str | None:
-        default = None if name == "numexpr" else self.code
+        default = None if name in ("numexpr", "opencv") else self.code
         return self.versions.get(name, self.versions.get(name.split(".")[0], default))
 
     def function(self, peer: Peer) -> Code:
