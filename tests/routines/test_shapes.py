@@ -144,6 +144,8 @@ def test_odd_pads():
     assert check(np.pad, GRID.T, 1).flags.f_contiguous
     check(np.pad, GRID, (1, 2), "maximum")
     check(np.pad, GRID.astype("i4"), (1, 2), "mean", stat_length=(2, 3))
+    check(np.pad, GRID, 2, "median")
+    check(np.pad, GRID, (3, 1), "linear_ramp", end_values=(5, -4), rtol=1e-6)
     check_error(np.pad, GRID, -1)
     check_error(np.pad, GRID, 1.5)
     check_error(np.pad, GRID, 1, "nearest")
@@ -176,3 +178,9 @@ def test_a_pending_roll_ignores_later_writes():
     rolled = np.roll(x, 1)
     x[:3] = -1
     compare(rolled, np.roll(LINE, 1))
+
+
+def test_a_count_for_each_element():
+    check(np.repeat, GRID, np.array([0, 2, 1, 0, 3, 1]), 0)
+    check(np.repeat, LINE[:2], [0, 0])
+    check_error(np.repeat, LINE[:2], np.array([1, -1]))
