@@ -121,10 +121,14 @@ class Source:
 
     def _at_full_width(self, op: Op, lanes: int, values: dict[str, DType]) -> str:
         """A CPU's math library has one routine for each width. Always using one keeps results equal."""
-        operands = [
-            f"({c_type(values[n], MAX_LANES)})({', '.join([n] * (MAX_LANES // lanes))})" if n in values else n
-            for n in op.names[: len(op.parameters)]
-        ]
+
+        def widened(name: str, dtype: DType) -> str:
+            if dtype.kind != "c":
+                return f"({c_type(dtype, MAX_LANES)})({', '.join([name] * (MAX_LANES // lanes))})"
+            re, im = (widened(f"{name}.{part}", real_dtype(dtype)) for part in ("re", "im"))
+            return f"({self.type(dtype, MAX_LANES)}){{{re}, {im}}}"
+
+        operands = [widened(n, values[n]) if n in values else n for n in op.names[: len(op.parameters)]]
         return f"return {self.op(op, MAX_LANES)}({', '.join(operands)}){_lane_range(0, lanes)};"
 
     # Vectors and private arrays

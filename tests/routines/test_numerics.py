@@ -113,3 +113,7 @@ def test_functions_of_functions(a):
     check(np.piecewise, a, [a < -1, a > 1], [np.negative, 5, lambda x: x * 2])
     check(np.piecewise, a[0], a[0] < 0, [1])
     check_error(np.piecewise, a, [a < 0], [1, 2, 3])
+
+
+def test_complex_magnitudes_under_a_narrow_reduction(rng):
+    check(lambda z: abs(z).sum(0), random_array(rng, (2, 3), "c8"), rtol=1e-6)
