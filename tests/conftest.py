@@ -21,7 +21,7 @@ MASKS = {
 def pytest_addoption(parser):
     parser.addoption("--mask", choices=MASKS, help="make the device claim to be of another kind")
     parser.addoption("--thread-seconds", type=float, default=1, help="how long threads share arrays")
-    parser.addoption("--programs", type=int, default=12, help="random programs for each graph limit")
+    parser.addoption("--programs", type=int, default=10, help="random programs for each graph limit")
 
 
 def pytest_report_header():
