@@ -16,7 +16,7 @@ from .array import CLArray, asarray, asnumpy
 from .cl.context import Context, current_context
 from .cl.device import Device
 from .cl.discovery import devices
-from .configured import Operator, Spec, Status, configure, validate
+from .configured import Operator, Status, configure, validate
 from .errors import BuildError, DeviceError, HostFallbackWarning, ValueReadError
 from .explaining import explain
 from .graph.host import synchronize
@@ -26,6 +26,7 @@ from .namespace import numpy_name as _numpy_name
 from .options import Activation, options
 from .profiling import profile
 from .quant import QuantizedArray, quantize
+from .spec import Spec
 
 __version__ = "0.1.0"
 

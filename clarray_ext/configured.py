@@ -4,51 +4,35 @@ The function is called on placeholder arrays in a rehearsal, so it meets the sam
 planner as an ordinary call.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .array import CLArray, as_shape, asarray
+from .array import CLArray, asarray
 from .cl.context import Context, as_context
 from .cl.memory import Buffer
 from .cl.rehearsal import Rehearsal
 from .cl.replay import Replay, tail
-from .dtypes import DType, device_dtype
+from .dtypes import DType
 from .graph.launcher import compute, compute_together, launch_dropped, mixed_contexts
 from .graph.node import EXPORTED, Node, computed
+from .graph.record import convert
 from .graph.storage import READ_ONLY, SCALAR, Storage
 from .graph.write import check_writeable, may_overlap, writable_buffer, write
-from .layout import Layout, Shape, dense
+from .layout import Layout, Shape
 from .options import options
+from .quant import QuantizedArray
+from .quant.parts import Outline, split
 from .routines.fallback import map_nested
+from .spec import Spec
 from .ufuncs.operands import WEAK
 
 MAX_RESULTS_PER_KERNEL = 8
-
-
-@dataclass(frozen=True, init=False)
-class Spec:
-    """An array's shape and dtype, without its values."""
-
-    shape: Shape
-    dtype: DType
-
-    def __init__(self, shape: int | Sequence[int], dtype: Any) -> None:
-        object.__setattr__(self, "shape", as_shape(shape))
-        object.__setattr__(self, "dtype", device_dtype(dtype))
-
-    def __repr__(self) -> str:
-        return f"Spec({self.shape}, {self.dtype.name!r})"
-
-    @staticmethod
-    def like(array: Any) -> "Spec":
-        """The spec that an array matches."""
-        if not isinstance(array, Spec | CLArray | np.ndarray | np.generic):
-            raise TypeError(f"expected a Spec or an array, not {type(array).__name__}")
-        return Spec(array.shape, array.dtype)
+MAX_UPLOADED_SCALARS = 64
 
 
 @dataclass(frozen=True)
@@ -67,22 +51,26 @@ class _Rehearsed:
     def __init__(self, function: Callable[..., Any], specs: Sequence[Spec], real: Context) -> None:
         self.context = Rehearsal(real)
         with self.context, options(fallback="raise"):
-            self.arguments = [CLArray(spec.shape, spec.dtype) for spec in specs]
+            layouts = (layout for spec in specs for layout in spec.layouts)
+            self.arguments = [CLArray._of(computed(self.context, layout)) for layout in layouts]
             self.inputs = [argument._storage.node.buffer for argument in self.arguments]
             self.results: list[CLArray] = []
-            self.returned = map_nested(self._note_result, function(*self.arguments))
+            parts = iter(self.arguments)
+            joined = [_Gap(spec.outline).fill(parts) for spec in specs]
+            self.returned = map_nested(self._note_result, function(*joined))
             self.nodes = [array._storage.node for array in (*self.arguments, *self.results)]
             self._compute_nodes()
 
     def _note_result(self, value: Any) -> Any:
         if isinstance(value, Number | str | None):
             return value
-        if not isinstance(value, CLArray):
+        if not isinstance(value, CLArray | QuantizedArray):
             raise TypeError(f"a configured function must return device arrays, not {type(value).__name__}")
         if value.context is not self.context:
             raise mixed_contexts(self.context, value.context)
-        self.results.append(value)
-        return _ResultNumber(len(self.results) - 1)
+        outline, parts = (None, [value]) if isinstance(value, CLArray) else split(value)
+        self.results += parts
+        return _Gap(outline)
 
     def _compute_nodes(self) -> None:
         """Values of one shape share a kernel, which saves launches and reads each input once."""
@@ -94,10 +82,13 @@ class _Rehearsed:
 
 
 @dataclass(frozen=True)
-class _ResultNumber:
-    """Marks a result's place in the tuples, lists and dicts that the function returned."""
+class _Gap:
+    """The place of an array among the arguments, or in the tuples, lists and dicts that were returned."""
 
-    number: int
+    outline: Outline | None  # if it is quantized
+
+    def fill(self, parts: Iterator[CLArray]) -> Any:
+        return self.outline.join(parts) if self.outline else next(parts)
 
 
 class _Result(NamedTuple):
@@ -119,11 +110,16 @@ class Operator:
     def __init__(self, function: Callable[..., Any], specs: Sequence[Spec], context: Context) -> None:
         self.specs, self.context = tuple(specs), context
         self._name = getattr(function, "__name__", type(function).__name__)
-        self._layouts = [dense(spec.dtype, spec.shape) for spec in specs]
+        # From here on, each part of a quantized array counts as an argument or a result.
+        self._layouts = [layout for spec in specs for layout in spec.layouts]
+        self._roles = [f"argument {number}" for number, spec in enumerate(specs) for _ in spec.layouts]
+        self._takes_quantized = any(spec.outline for spec in specs)
+        self._uploaded = lru_cache(MAX_UPLOADED_SCALARS)(partial(_upload_scalar, context))
         rehearsed = _Rehearsed(function, specs, context)
         outputs = [node.buffer for node in rehearsed.nodes]
         self._replay = Replay(context, rehearsed.context, rehearsed.inputs, outputs)
         self._returned = rehearsed.returned
+        self._returns_one_array = rehearsed.returned == _Gap(None)
 
         def place(node: Node) -> tuple[int, Layout]:
             return self._replay.slots[node.buffer], node.layout
@@ -134,7 +130,7 @@ class Operator:
             if buffer.overwritten or outputs[number] is not buffer
         }
         owners = list(dict.fromkeys(rehearsed.nodes))
-        self._new = [place(node) for node in owners[len(specs) :]]
+        self._new = [place(node) for node in owners[len(self._layouts) :]]
         self._results = [
             _Result(
                 owners.index(result._storage.node),
@@ -158,8 +154,10 @@ class Operator:
     def run(self, *arrays: Any, out: Any = None) -> Any:
         """What the function would return for these arrays. `out` takes its result, or a tuple of them."""
         context = self.context
-        if len(arrays) != len(self._layouts):
-            raise TypeError(f"{self._name} takes {len(self._layouts)} arrays, not {len(arrays)}")
+        if len(arrays) != len(self.specs):
+            raise TypeError(f"{self._name} takes {len(self.specs)} arrays, not {len(arrays)}")
+        if self._takes_quantized:
+            arrays = tuple(self._parts(arrays))
         with context.lock:
             if context.dropped:
                 launch_dropped(context)
@@ -183,11 +181,28 @@ class Operator:
             if targets is not None:
                 del owners
                 results = _deliver(results, targets)
-        if type(self._returned) is _ResultNumber:
+        if self._returns_one_array:
             return results[0]
-        return map_nested(lambda x: results[x.number] if type(x) is _ResultNumber else x, self._returned)
+        parts = iter(results)
+        return map_nested(lambda value: value.fill(parts) if type(value) is _Gap else value, self._returned)
 
     __call__ = run
+
+    def _parts(self, arrays: Sequence[Any]) -> Iterator[Any]:
+        for number, (array, spec) in enumerate(zip(arrays, self.specs, strict=True)):
+            if not spec.outline:
+                yield array
+                continue
+            if not isinstance(array, QuantizedArray):
+                raise TypeError(f"argument {number} must be a QuantizedArray, not {type(array).__name__}")
+            outline, parts = split(array, with_scalars=True)
+            if outline != spec.outline:
+                raise ValueError(
+                    f"argument {number}, {Spec.like(array)}, is not arranged like {self._name}'s {spec}: "
+                    "shape, scheme, axis, block size, shared zero point and any slicing must all match"
+                )
+            for part in parts:
+                yield part if type(part) is CLArray else self._uploaded(part.item(), part.dtype, part.shape)
 
     def _check(self, array: Any, layout: Layout, role: str) -> None:
         if array.shape != layout.shape:
@@ -213,25 +228,25 @@ class Operator:
         for number, layout in enumerate(self._layouts):
             if not isinstance(arrays[number], CLArray):
                 arrays[number] = self._upload(arrays[number], number)
-            self._check(arrays[number], layout, f"argument {number}")
+            self._check(arrays[number], layout, self._roles[number])
         for number in self._changes:
-            check_writeable(arrays[number], f"argument {number}, which {self._name} changes,")
+            role = f"{self._roles[number]}, which {self._name} changes,"
+            check_writeable(arrays[number], role)
             if any(may_overlap(arrays[number], other) for n, other in enumerate(arrays) if n != number):
-                raise ValueError(f"argument {number}, which {self._name} changes, overlaps another argument")
+                raise ValueError(f"{role} overlaps another argument")
         buffers = []
-        for number, array in enumerate(arrays):
-            buffer = self._own_buffer(array, number in self._changes)
+        for number, (array, layout) in enumerate(zip(arrays, self._layouts, strict=True)):
+            in_order = array._layout is layout or array._layout.is_contiguous(layout.memory_order())
+            buffer = self._own_buffer(array, number in self._changes) if in_order else None
             if buffer is None:
-                arrays[number] = array.copy()
+                arrays[number] = CLArray._of(convert(array._value(), layout))
                 buffer = writable_buffer(arrays[number])
             buffers.append(buffer)
         return buffers
 
     def _own_buffer(self, array: CLArray, is_changed: bool) -> Buffer | None:
-        """A buffer that starts with the array's elements in C order, if there is one."""
+        """A buffer that starts with a gapless array's elements, if there is one."""
         node = array._storage.node
-        if not array._layout.c_contiguous:
-            return None
         if is_changed:
             # The kernels may reuse it for another result, so nothing else may depend on it.
             is_whole = node.layout.nbytes == array.nbytes and not node.state & EXPORTED
@@ -243,7 +258,7 @@ class Operator:
         if number in self._changes or not (
             type(value) in (*WEAK, bool) or hasattr(value, "__array_interface__")
         ):
-            raise TypeError(f"argument {number} must be a CLArray, not {type(value).__name__}")
+            raise TypeError(f"{self._roles[number]} must be a CLArray, not {type(value).__name__}")
         dtype = np.result_type(value, self._layouts[number].dtype) if type(value) in WEAK else None
         return asarray(value, dtype, "C", device=self.context)
 
@@ -253,6 +268,10 @@ class Operator:
             used._storage.replace(computed(self.context, layout, buffer))
         if used is not given:
             write(given, used._value())
+
+
+def _upload_scalar(context: Context, value: float, dtype: DType, shape: Shape) -> CLArray:
+    return asarray(np.full(shape, value, dtype), device=context)
 
 
 def _make_result(result: _Result, owners: list[Any], given: Sequence[Any]) -> CLArray:

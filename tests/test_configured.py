@@ -9,7 +9,7 @@ import pytest
 import clarray_ext as cx
 from clarray_ext.cl import programs
 from clarray_ext.graph.policy import LARGE
-from tests.support import assert_same, masked_context
+from tests.support import assert_same, masked_context, random_array
 
 VECTOR = cx.Spec(1024, "f4")
 
@@ -299,6 +299,71 @@ def test_checks_of_values_are_made_at_every_run():
             op.run(x, np.int32([0, bad]))
     with pytest.raises(ValueError, match="negative integer powers"):
         op.run(x, np.int32([0, -1]))
+
+
+def test_image_operations(rng):
+    def preprocess(frame):
+        clean = cx.image.nonlinear_filter(cx.subtract(frame, 9, saturate=True), "median", layout="HWC")
+        return cx.image.resize(clean, (16, 20), antialias=True, layout="HWC") / np.float32([58, 57, 56])
+
+    op = cx.configure(preprocess, cx.Spec((40, 50, 3), "u1"))
+    for _ in range(2):
+        frame = cx.asarray(random_array(rng, (40, 50, 3), "u1"))
+        assert_same(op.run(frame), preprocess(frame).get())
+
+
+def test_sorts_scans_and_products(rng):
+    def function(a, b):
+        return np.sort(a @ b.T).cumsum(0), np.median(a, 1), np.take_along_axis(b, a.argsort(kind="stable"), 1)
+
+    op = cx.configure(function, *[cx.Spec((9, 40), "f4")] * 2)
+    for _ in range(2):
+        a, b = whole_numbers(rng, (9, 40))
+        assert_all_same(op.run(a, b), function(a, b))
+
+
+@pytest.mark.parametrize(
+    "quantize",
+    [
+        lambda w: cx.quantize(w, "qasymm8", scale=float(w.max()) / 99, zero_point=int(w[0, 0] > 0) + 100),
+        lambda w: cx.quantize(w, "qasymm8_signed"),
+        lambda w: cx.quantize(w, "qsymm8", axis=0, block_size=4),
+        lambda w: cx.quantize(w, "int4", block_size=32),
+        lambda w: cx.quantize(w, "q4_0")[1:],
+    ],
+    ids=["given", "calibrated", "blocks down", "packed", "GGUF slice"],
+)
+def test_quantized_arguments_and_results(quantize, rng):
+    def layer(x, q, ids):
+        return x @ q.T, q[ids], cx.quantize(x * q, "qsymm8", axis=0)
+
+    op = None
+    for _ in range(2):
+        x, q = cx.asarray(random_array(rng, 64, "f4")), quantize(random_array(rng, (8, 64), "f4")).wait()
+        ids = cx.asarray(rng.integers(0, 7, 3))
+        op = op or cx.configure(layer, x, q, ids)
+        with cx.profile() as p:
+            product, rows, requantized = op.run(x, q, ids)
+        assert len(p.kernels) == len(op.kernels) and not p.compiles
+        np.testing.assert_allclose(product.get(), q.get() @ x.get(), atol=1e-3)
+        assert_same(rows.dequantize(), q.get()[ids.get()])
+        assert_same(requantized.dequantize(), layer(x, q, ids)[2].get())
+    with pytest.raises(ValueError, match=r"argument 1, .*'nf4'"):
+        op.run(x, cx.quantize(q, "nf4"), ids)
+    with pytest.raises(TypeError, match="argument 1 must be a QuantizedArray"):
+        op.run(x, q.dequantize(), ids)
+
+
+def test_a_quantized_output_and_a_scale_that_is_an_argument():
+    def add(a, codes, scale, total):
+        np.add(a, cx.QuantizedArray(codes, scale), out=total)
+
+    a, total = cx.QuantizedArray(np.uint8([2, 4]), 0.5), cx.QuantizedArray(np.int8([0, 0]), 0.25, -3)
+    op = cx.configure(add, a, cx.Spec(2, "i1"), cx.Spec((), "f4"), total)
+    op.run(a, np.int8([1, 100]), 2, total)
+    assert total.codes.tolist() == [9, 127]
+    with pytest.raises(ValueError, match="scale must be positive"):
+        op.run(a, np.int8([1, 100]), 0, total)
 
 
 def test_threads_share_an_operator():

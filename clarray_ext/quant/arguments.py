@@ -1,5 +1,6 @@
 """Checks what users pass for a scheme and its parameters, and puts it in the form that stores keep."""
 
+from collections.abc import Callable
 from operator import index
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..array import CLArray, asarray
 from ..cl.context import Context
 from ..dtypes import FLOAT16, FLOAT32
-from ..graph.host import host_array
+from ..graph.host import check, host_array
 from ..graph.launcher import mixed_contexts
 from ..layout import Shape
 from .coded import Parameter
@@ -81,33 +82,43 @@ def _numbers(name: str, values: Any) -> Any:
     return array
 
 
-def _first(values: Any, good: Any) -> Any:
-    return np.asarray(values)[~np.asarray(good)].flat[0]
+def _require(values: Any, test: Callable[[Any], Any], rule: str) -> None:
+    def judge(host: np.ndarray) -> None:
+        if not (good := test(host)).all():
+            raise ValueError(f"{rule}, not {host[~good].flat[0]}")
+
+    if not isinstance(values, CLArray):
+        judge(values)
+    elif values.size:  # only the first offender, if there is one, is downloaded
+        check(values.take(test(values).argmin(keepdims=True), mode="clip")._value(), judge)
 
 
 def checked_scale(scale: Any) -> Any:
     """As float32, or as float16 if it is that already."""
     given = _numbers("scale", scale)
-    with np.errstate(over="ignore"):
-        scale = given.astype(FLOAT16 if given.dtype == FLOAT16 else FLOAT32, copy=False)
-    if not ((scale > 0) & (scale < np.inf)).all():
-        wrong = _first(given, (scale > 0) & (scale < np.inf))
-        raise ValueError(f"scale must be positive and finite as a {scale.dtype}, not {wrong}")
-    return scale
+    dtype = FLOAT16 if given.dtype == FLOAT16 else FLOAT32
+
+    def narrowed(values: Any) -> Any:
+        with np.errstate(over="ignore"):
+            return values.astype(dtype, copy=False)
+
+    rule = f"scale must be positive and finite as a {dtype}"
+    _require(given, lambda values: ((x := narrowed(values)) > 0) & (x < np.inf), rule)
+    return narrowed(given)
 
 
 def checked_integers(name: str, values: Any, scheme: Scheme, low: int, high: int) -> Any:
     """As the scheme's dtype. A device is asked about the values only if their dtype leaves doubt."""
     values = _numbers(name, values)
 
-    def fitting() -> Any:
+    def fitting(values: Any) -> Any:
         inside = (values >= low) & (values <= high)
         return inside & (values == np.rint(values)) if values.dtype.kind == "f" else inside
 
     doubt = values.dtype.kind == "f" or np.iinfo(values.dtype).min < low or np.iinfo(values.dtype).max > high
-    if doubt and not fitting().all():
+    if doubt:
         allowed = "0" if low == high else f"integers from {low} to {high}"
-        raise ValueError(f"{name} of {scheme.name} must be {allowed}, not {_first(values, fitting())}")
+        _require(values, fitting, f"{name} of {scheme.name} must be {allowed}")
     return values.astype(scheme.dtype, copy=False)
 
 
