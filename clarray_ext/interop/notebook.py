@@ -3,7 +3,7 @@
 import struct
 import zlib
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..cl.memory import format_bytes
 THUMBNAIL_SIDE = 192
 LEAST_IMAGE_SIDE = 32
 PREVIEW_AXES = 3
+CORNER = (5, 6)
 
 # No colours are set, so that light and dark themes both work.
 _CARD = (
@@ -24,24 +25,39 @@ _CARD = (
 
 def array_html(array: Any) -> str:
     facts = [f"shape {array.shape}", str(array.dtype), format_bytes(array.nbytes)]
-    return _card("CLArray", facts, array)
+    leading = max(array.ndim - PREVIEW_AXES, 0) if array.size else 0
+    return _card("CLArray", facts, array, _preview(array, (0,) * leading, str))
 
 
-def _card(title: str, facts: Iterable[str], array: Any) -> str:
+def quantized_html(array: Any) -> str:
+    if array.block_size:
+        sharing = f"in blocks of {array.block_size} along axis {array.axis}"
+    else:
+        sharing = "per tensor" if array.axis is None else f"per index of axis {array.axis}"
+    facts = [f"shape {array.shape}", f"{array.scheme} {sharing}", format_bytes(array.nbytes)]
+    if array.nbytes:
+        facts.append(f"{4 * array.size / array.nbytes:.1f}x smaller than float32")
+    # Only a corner is decoded.
+    corner = (*[0] * (array.ndim - 2), *[slice(n) for n in CORNER[len(CORNER) - min(array.ndim, 2) :]])
+    is_small = not array.size or (array.ndim <= 2 and array[corner].shape == array.shape)
+    preview = _preview(array, () if is_small else corner, lambda part: str(np.asarray(part)))
+    return _card("QuantizedArray", facts, array, preview)
+
+
+def _card(title: str, facts: Iterable[str], array: Any, preview: str) -> str:
     return (
         f'<div style="{_CARD}">{_thumbnail(array)}<div style="min-width:0">'
         f"<div><b>{title}</b> &ensp;{' &middot; '.join(map(escape, facts))}</div>"
         f'<div style="opacity:.7;font-size:90%">on {escape(str(array.device))}</div>'
-        f'<pre style="margin:6px 0 0;white-space:pre;overflow-x:auto">{escape(_preview(array))}</pre>'
+        f'<pre style="margin:6px 0 0;white-space:pre;overflow-x:auto">{escape(preview)}</pre>'
         "</div></div>"
     )
 
 
-def _preview(array: Any) -> str:
-    leading = max(array.ndim - PREVIEW_AXES, 0) if array.size else 0
-    label = f"[{'0, ' * leading}...] =\n" if leading else ""
+def _preview(array: Any, key: tuple[Any, ...], to_text: Callable[[Any], str]) -> str:
+    label = ", ".join(f":{item.stop}" if isinstance(item, slice) else str(item) for item in key)
     with np.printoptions(threshold=100, edgeitems=3 if array.ndim < 3 else 2, precision=4, linewidth=90):
-        return label + str(array[(0,) * leading] if leading else array)
+        return f"[{label}] =\n{to_text(array[key])}" if key else to_text(array)
 
 
 def _thumbnail(array: Any) -> str:

@@ -150,6 +150,14 @@ class QuantizedArray(RealValued):
             raise TypeError("len() of unsized object")
         return self.shape[0]
 
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self.nbytes
+
+    def _repr_html_(self) -> str:
+        from ..interop.notebook import quantized_html
+
+        return quantized_html(self)
+
     def __repr__(self) -> str:
         shared = {"axis": self.axis, "block_size": self.block_size}
         details = "".join(f", {name}={value}" for name, value in shared.items() if value is not None)

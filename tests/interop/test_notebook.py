@@ -66,3 +66,25 @@ def test_a_profile_is_a_table_and_names_are_escaped(context):
     html = p._repr_html_()
     for part in ("<table>", "GB/s", "multiply", "compile<", "fallbacks: 1", "numpy.poly", "&lt;script"):
         assert part in html
+
+
+@pytest.mark.parametrize(
+    ("scheme", "parameters", "words"),
+    [
+        ("qasymm8", {}, "qasymm8 per tensor &middot; 1.05 MB &middot; 4.0x"),
+        ("qsymm8", {"axis": 0}, "qsymm8 per index of axis 0"),
+        ("q4_0", {}, "q4_0 in blocks of 32 along axis 1 &middot; 590 kB &middot; 7.1x"),
+    ],
+)
+def test_a_quantized_array_shows_its_scheme_without_being_expanded(scheme, parameters, words, rng):
+    q = cx.quantize(random_array(rng, (1024, 1024), "f4"), scheme, **parameters).wait()
+    with cx.profile() as p:
+        html = q._repr_html_()
+    assert words in html and "<img" in html and "[:5, :6]" in html
+    assert sum(event.nbytes for event in p.allocations) < 150_000
+
+
+@pytest.mark.parametrize("shape", [(), (3,), (9,), (0, 2, 2), (2, 2, 2)])
+def test_small_quantized_arrays(shape):
+    html = cx.QuantizedArray(np.full(shape, 3, "u1"), 0.5)._repr_html_()
+    assert ("1.5" in html.partition("<pre")[2]) == (0 not in shape)
