@@ -18,9 +18,11 @@ CORNER = (5, 6)
 
 # No colours are set, so that light and dark themes both work.
 _CARD = (
-    "display:inline-flex;flex-wrap:wrap;gap:8px 16px;align-items:center;max-width:100%;box-sizing:border-box;"
-    "padding:8px 12px;border:1px solid rgba(128,128,128,.4);border-radius:6px"
+    "display:inline-block;max-width:100%;box-sizing:border-box;padding:8px 12px;"
+    "border:1px solid rgba(128,128,128,.4);border-radius:6px"
 )
+_BODY = "display:flex;gap:16px;align-items:flex-start;margin-top:6px"
+_VALUES = f"margin:0;font:13px/1.3 monospace;white-space:pre;overflow:auto;max-height:{THUMBNAIL_SIDE}px"
 
 
 def array_html(array: Any) -> str:
@@ -46,11 +48,11 @@ def quantized_html(array: Any) -> str:
 
 def _card(title: str, facts: Iterable[str], array: Any, preview: str) -> str:
     return (
-        f'<div style="{_CARD}">{_thumbnail(array)}<div style="min-width:0">'
+        f'<div style="{_CARD}">'
         f"<div><b>{title}</b> &ensp;{' &middot; '.join(map(escape, facts))}</div>"
         f'<div style="opacity:.7;font-size:90%">on {escape(str(array.device))}</div>'
-        f'<pre style="margin:6px 0 0;white-space:pre;overflow-x:auto">{escape(preview)}</pre>'
-        "</div></div>"
+        f'<div style="{_BODY}">{_thumbnail(array)}<pre style="{_VALUES}">{escape(preview)}</pre></div>'
+        "</div>"
     )
 
 
