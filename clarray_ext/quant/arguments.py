@@ -41,7 +41,9 @@ class Granularity:
 
     def to_store(self, array: Any) -> Any:
         """A view with the blocks along the last axis."""
-        return array if self.axis == self.stored_axis else np.moveaxis(array, self.axis, -1)
+        return (
+            array if self.axis is None or self.axis == self.stored_axis else np.moveaxis(array, self.axis, -1)
+        )
 
     def window(self, stored_shape: Shape) -> Window:
         """The inverse of `to_store`."""

@@ -138,13 +138,13 @@ class BlockStore:
         check_encodable(self.scheme)
         if window.size and not self.holds_whole_blocks(window):
             raise ValueError(
-                f"{self.scheme.name} is written in whole blocks of {self.scheme.size}, and this slice cuts one"
+                f"{self.scheme.name} is written in whole blocks of {self.scheme.size}; this slice cuts one"
             )
 
     def write(self, window: Window, values: CLArray) -> None:
         """Encode values of the window's shape. A scale is part of its block, so it is chosen anew."""
         axis = window.axes.index(self.axis)
-        new = self.encode(np.moveaxis(values, axis, -1), self.scheme)  # type: ignore[arg-type]
+        new = self.encode(np.moveaxis(values, axis, -1), self.scheme)  # type: ignore[type-var]
         window = window.moved(axis, values.ndim - 1)
         window = window._replace(starts=(*window.starts[:-1], window.starts[-1] // self.scheme.size))
         for array, part in zip(self.arrays, new.arrays, strict=True):

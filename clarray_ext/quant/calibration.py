@@ -34,7 +34,7 @@ _RANGE = Reducer(
 def calibrate(
     x: CLArray, scheme: Scheme, axis: int | None, block_size: int | None, scale: Any, zero_point: Any
 ) -> tuple[Any, Any]:
-    """The scale and the zero point, of which those that are None are chosen. Blocks run along the last axis."""
+    """The scale and the zero point, with a choice for each that is None. Blocks run along the last axis."""
     if zero_point is None and scheme.centred:
         zero_point = scheme.dtype.type(0)
     if scale is not None and zero_point is not None:

@@ -85,15 +85,16 @@ class CodedStore:
         if self.block_size in (None, 1) or values.shape[-1] <= 1:
             return where.of(values)._value()
         *row_strides, stride = broadcast_strides(values._layout, values.shape)
+        places: tuple[Any, ...]
         if stride == 1:  # one position says it all, and the kernel needs no loop over rows
-            row, first_row = 0, 0
-            column_strides = (*(s * self.block_size for s in row_strides), 1)
+            places = where.positions(self.context, (*(s * self.block_size for s in row_strides), 1))
         else:
-            row, first_row = where.positions(self.context, (*row_strides, 0))  # type: ignore[assignment]
-            column_strides = (*[0] * len(row_strides), 1)
-        column, first_column = where.positions(self.context, column_strides)
-        op = block_parameter_op(values.dtype, self.block_size, position_dtype(values.size * self.block_size))
-        return record.apply(op, values._value(), row, column, first_row, first_column, stride)
+            columns = where.positions(self.context, (*[0] * len(row_strides), 1))
+            places = (*columns, *where.positions(self.context, (*row_strides, 0)), stride)
+        op = block_parameter_op(
+            values.dtype, self.block_size, position_dtype(values.size * self.block_size), stride != 1
+        )
+        return record.apply(op, values._value(), *places)
 
     def _parameters(self, where: Selection) -> tuple[Any, Any]:
         return self.parameter("zero_point", where), self.parameter("scale", where)
@@ -120,6 +121,7 @@ class CodedStore:
                 return values.reshape((*values.shape[:axis], *[1] * indices.ndim, *values.shape[axis + 1 :]))
             return asarray(np.take(values, indices, axis, mode="clip"), order="C")
 
+        data: Any
         if not self.scheme.is_packed:
             data = np.take(self.data, indices, axis, mode="clip")
         elif (run := prod(self.shape[axis + 1 :])) % NIBBLES.size == 0:

@@ -32,7 +32,7 @@ def to_record(q: QuantizedArray) -> Record:
     store, window = q._store, q._window
     if isinstance(store, BlockStore):
         store, window = store.cropped(window)
-        entry = {"scheme": q.scheme, "shape": store.shape, "view": window._asdict()}
+        entry: dict[str, Any] = {"scheme": q.scheme, "shape": store.shape, "view": window._asdict()}
         return entry, {"blocks": store.to_bytes().get()}
     codes, zero_point = q.codes.get(), q.zero_point.get()
     if store.scheme.is_packed:
@@ -79,7 +79,7 @@ def _checked_window(view: Mapping[str, Any], stored: tuple[int, ...]) -> Window:
 
 
 def save(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
-    """Write quantized and plain arrays to an .npz file, one at a time. A failure leaves the old file whole."""
+    """Write quantized and plain arrays to an .npz file. A failure leaves the old file whole."""
     if not isinstance(arrays, Mapping) or not all(isinstance(name, str) for name in arrays):
         raise TypeError("save takes a mapping from names, which are strings, to arrays")
     target = Path(os.path.realpath(path))

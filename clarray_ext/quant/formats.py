@@ -12,7 +12,7 @@ from .schemes import TO_INTEGER, Levels, table
 
 @dataclass(frozen=True, eq=False)
 class Format:
-    """The C expressions see each field as a `global const uchar *`, and the element's place `j` in its block."""
+    """The C expressions see each field as a `global const uchar *`, and `j`, a place in the block."""
 
     name: str
     size: int  # elements in a block

@@ -51,7 +51,7 @@ class _Weights(NamedTuple):
 
 
 def few_rows_product(x: Any, store: Store, window: Window, on_left: bool) -> CLArray | None:
-    """`x @ w.T`, or `w @ x` if x is not `on_left`, for the matrix `w` in a window. None if it does not apply."""
+    """`x @ w.T`, or `w @ x` if x is not `on_left`, for a window's matrix `w`. None if it does not apply."""
     if not isinstance(x, CLArray | np.ndarray) or x.dtype not in _NARROW or not (x.size and window.size):
         return None
     shape, (rows, length) = x.shape, window.shape
@@ -90,7 +90,8 @@ def _locate(store: Store, window: Window) -> tuple[_Weights, list[CLArray], list
             return None
     if chunks is None or (not block_size and store.axis is not None and window.axes[1] == store.axis):
         return None
-    arrays, starts, parameters = [data], [chunks[1], window.starts[-1] if block_size else 0], []
+    starts: list[Any] = [chunks[1], window.starts[-1] if block_size else 0]
+    arrays, parameters = [data], []
     for values in (store.scale, store.zero_point):
         if isinstance(values, CLArray):
             strides = broadcast_strides(values._layout, values.shape)

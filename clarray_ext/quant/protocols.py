@@ -20,7 +20,7 @@ from .product import few_rows_product
 from .selection import Window
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+def _method(function: Any) -> Callable[..., Any]:
     def method(self: "RealValued", *args: Any, **kwargs: Any) -> Any:
         return function(self, *args, **kwargs)
 
@@ -44,7 +44,7 @@ class RealValued(NDArrayOperatorsMixin):
         return self
 
     def _real(self) -> CLArray:
-        """Read-only, so that a function which would change its argument fails and does not lose the change."""
+        """Read-only, so that a function which changes its argument fails and does not lose the change."""
         return CLArray._of(self._store.values(self._window, FLOAT32), READ_ONLY)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Ops that read packed fields and block parameters at any positions.
 
-Each checks at run time whether its lanes are neighbours, and then reads them together. So views, gathered
-rows and every kind of consumer get the fast path, from one kernel.
+Where the plan cannot promise that the lanes are neighbours, each checks at run time and then reads them
+together. So views, gathered rows and every kind of consumer get the fast path.
 """
 
 from functools import cache
@@ -45,14 +45,24 @@ def field_op(format: Format, name: str, result: DType, expression: str, index: D
     return {expression};
 }}"""
     helpers = (*field_helpers(format.levels), definition)
+    together, apart = (
+        f"return {function}$N({fields}, first);",
+        _each_lane(result, f"{function}({fields}, one)"),
+    )
     code = f"""
         at += start;
         #if $N + 0
-        if (all(at == (at.s0 & -$N) + ($T)COUNT_$N)) return {function}$N({fields}, at.s0);
-        {_each_lane(result, f"{function}({fields}, one)")}
+        $E first = at.s0 & -$N;
+        if (all(at == first + ($T)COUNT_$N)) {together}
+        {apart}
         #else
         return {function}({fields}, at);
         #endif
+    """
+    run_code = f"""
+        $E first = at + start;
+        if (start % $N == 0) {together}
+        {{ $T at = first + ($T)COUNT_$N; {apart} }}
     """
     return Op(
         name,
@@ -62,30 +72,43 @@ def field_op(format: Format, name: str, result: DType, expression: str, index: D
         len(format.fields) + 1,
         (*(at_lanes(helper, 1) for helper in helpers), *helpers),
         names=(*format.fields, "at", "start"),
+        run_code=run_code,
     )
 
 
 @cache
-def block_parameter_op(dtype: DType, block_size: int, index: DType) -> Op:
-    """(parameters, row, column, a start for each, the stride between blocks) to each element's parameter."""
+def block_parameter_op(dtype: DType, block_size: int, index: DType, strided: bool) -> Op:
+    """(parameters, columns, a number added to them) to the parameter of each column's block.
+
+    A `strided` one also takes (rows, a number added to them, the stride between blocks).
+    """
     half = dtype == FLOAT16
     read = "vload_half(0, p + {})" if half else "p[{}]"
+    blocks = f"as_$T(as_$U({{}}) / {block_size})" + " * stride + row + first_row" * strided
+    apart = _each_lane(dtype, read.format("one"))
     code = f"""
-        $T at = row + first_row + as_$T(as_$U(column + first_column) / {block_size}) * stride;
+        $T at = {blocks.format("column + start")};
         #if $N + 0
         if (all(at == at.s0)) return ($R)({read.format("at.s0")});
         if (all(at == at.s0 + ($T)COUNT_$N)) return vload{"_half" * half}$N(0, p + at.s0);
-        {_each_lane(dtype, read.format("one"))}
+        {apart}
         #else
         return {read.format("at")};
         #endif
     """
+    run_code = f"""
+        u$E first = column + start;
+        if (first % {block_size} + $N <= {block_size}) return ($R)({read.format(f"first / {block_size}")});
+        $T at = {blocks.format("first + ($U)COUNT_$N")};
+        {apart}
+    """
     return Op(
         "block_parameter",
-        (Pointer(dtype), index, index, *[Uniform(index)] * 3),
+        (Pointer(dtype), index, Uniform(index), *(index, Uniform(index), Uniform(index)) * strided),
         dtype,
         code,
         helpers=(read_source(__file__, "lanes.cl"),),
-        names=("p", "row", "column", "first_row", "first_column", "stride"),
+        names=("p", "column", "start", "row", "first_row", "stride"),
         moves=True,
+        run_code=None if strided else run_code,
     )

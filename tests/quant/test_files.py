@@ -41,7 +41,8 @@ def test_version_1_as_documented(tmp_path):
 @pytest.mark.parametrize("kind", ["blocks, packed", "gguf"])
 def test_pickles_stay_packed(rng, kind):
     q, values = sample(rng, kind, (64, 256))
-    assert len(data := pickle.dumps(q)) < q.nbytes + 1000 < values.nbytes / 5
+    data = pickle.dumps(q)
+    assert len(data) < q.nbytes + 1000 < values.nbytes / 5
     assert len(pickle.dumps(q[:8])) < q.nbytes / 8 + 1000
     assert_same(pickle.loads(data).dequantize(), values)
 
