@@ -12,6 +12,7 @@ import numpy as _numpy
 from . import fft, image, linalg, quant, random, routines
 from .arithmetic import UFUNCS as _UFUNCS
 from .arithmetic import activation_function as _activation
+from .array import API_VERSIONS as _API_VERSIONS
 from .array import CLArray, asarray, asnumpy
 from .cl.context import Context, current_context
 from .cl.device import Device
@@ -21,7 +22,7 @@ from .errors import BuildError, DeviceError, HostFallbackWarning, ValueReadError
 from .explaining import explain
 from .graph.host import synchronize
 from .interop.opencl import from_pyopencl, to_pyopencl
-from .namespace import identity
+from .namespace import argsort, clip, identity, isscalar, sort
 from .namespace import numpy_name as _numpy_name
 from .options import Activation, options
 from .profiling import profile
@@ -48,7 +49,7 @@ hard_swish = _activation("hard_swish")
 gelu = _activation("gelu")
 
 ndarray = CLArray
-__array_api_version__ = _numpy.__array_api_version__
+__array_api_version__ = _API_VERSIONS[-1]
 
 # Importing the modules of these names bound them here, over NumPy's.
 array = _numpy_name("array")

@@ -28,6 +28,8 @@ from .operators import Operators
 
 _DLPACK_HOST = (1, 0)
 
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")  # of the Array API standard
+
 
 def as_shape(shape: Any) -> Shape:
     """A shape argument as a tuple, with NumPy's errors."""
@@ -135,7 +137,8 @@ class CLArray(Operators):
         return np.asarray(self.get(), dtype)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
-        layout.ghost(()).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
+        if api_version not in (None, *API_VERSIONS):
+            raise ValueError(f"version {api_version!r} of the Array API standard is not supported")
         return sys.modules[__package__]
 
     def to_device(self, device: Any, /, *, stream: None = None) -> Self:

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import dispatch
 from .arithmetic import UFUNCS, activation_function
-from .array import CLArray
+from .array import CLArray, asarray
 from .graph.storage import SCALAR
 from .operators import is_foreign
 from .routines.grids import SUBSCRIPTED
@@ -52,6 +52,51 @@ def isscalar(element: Any) -> bool:
     return bool(element._flags & SCALAR) if isinstance(element, CLArray) else np.isscalar(element)
 
 
+# The Array API standard asks a little more of these three than NumPy gives.
+
+_sort, _argsort, _clip = on_device(np.sort), on_device(np.argsort), on_device(np.clip)
+
+
+def _in_reverse_order(a: Any) -> Any:
+    """Values that sort the other way round. Applying this twice gives them back."""
+    a = a if is_foreign(a) else asarray(a)
+    return -a if a.dtype.kind in "fc" else ~a
+
+
+def sort(
+    a: Any,
+    axis: Any = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: bool = False,
+) -> Any:
+    """See `numpy.sort`. NaN comes last in either direction."""
+    result = _sort(_in_reverse_order(a) if descending else a, axis, kind, order, stable=stable)
+    return _in_reverse_order(result) if descending else result
+
+
+def argsort(
+    a: Any,
+    axis: Any = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: bool = False,
+) -> Any:
+    """See `numpy.argsort`. Equal elements keep their order in either direction."""
+    return _argsort(_in_reverse_order(a) if descending else a, axis, kind, order, stable=stable)
+
+
+def clip(a: Any, min: Any = None, max: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """See `numpy.clip`. The bounds may also be called `a_min` and `a_max`."""
+    if kwargs.keys() & {"a_min", "a_max"} and (max is not None or (min is not None and "a_min" in kwargs)):
+        raise ValueError("clip() got the same bound twice")
+    return _clip(a, kwargs.pop("a_min", min), kwargs.pop("a_max", max), out, **kwargs)
+
+
 def numpy_name(name: str, module: ModuleType = np) -> Any:
     """What we offer under a name of NumPy's, or of one of its modules."""
     if name.startswith("_") or not hasattr(module, name):
@@ -63,4 +108,4 @@ def numpy_name(name: str, module: ModuleType = np) -> Any:
         return UFUNCS[value.__name__]
     if is_overridable(value) or (callable(value) and value in dispatch.IMPLEMENTATIONS):
         return on_device(value)
-    return isscalar if value is np.isscalar else SUBSCRIPTED.get(name, value)
+    return SUBSCRIPTED.get(name, value)

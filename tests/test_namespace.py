@@ -121,3 +121,12 @@ def test_the_array_api_entry_points():
     info = cx.__array_namespace_info__()
     assert info.default_device() == x.device and "float32" in info.dtypes(kind="real floating")
     assert cx.zeros(1, device=info.devices()[0]).device == info.devices()[0]
+
+
+def test_the_standards_extra_keywords():
+    compare(cx.sort([1, np.nan, 3, 2], descending=True), np.array([3, 2, 1, np.nan]))
+    compare(cx.argsort(np.array([1, 0, 255, 1], "u1"), descending=True), np.array([2, 0, 3, 1]))
+    for bounds in ({"min": 2}, {"min": 2, "max": 5}, {"a_min": None, "a_max": 5}):
+        compare(cx.clip(GRID, **bounds), np.clip(GRID, **bounds))
+    with pytest.raises(ValueError, match="twice"):
+        cx.clip(GRID, 1, a_min=2)

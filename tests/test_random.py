@@ -53,6 +53,7 @@ def test_values_depend_on_neither_launch_size_nor_fusion():
         ("standard_normal", {"dtype": "f4"}, stats.norm()),
         ("normal", {"loc": 2, "scale": 3}, stats.norm(2, 3)),
         ("lognormal", {"sigma": 0.5}, stats.lognorm(0.5)),
+        ("standard_exponential", {"dtype": "f4"}, stats.expon()),
         ("exponential", {"scale": 2}, stats.expon(0, 2)),
         ("laplace", {"loc": 1}, stats.laplace(1)),
     ],

@@ -19,8 +19,8 @@ class Info:
     def default_device(self) -> Device:
         return current_context().device
 
-    def devices(self) -> list[Device]:
-        return list(devices())
+    def devices(self) -> tuple[Device, ...]:
+        return tuple(devices())
 
     def default_dtypes(self, *, device: Any = None) -> dict[str, DType]:
         return _NUMPY.default_dtypes()

@@ -15,6 +15,8 @@ from .shape import at_least
 def _coefficients(p: Any) -> CLArray:
     if isinstance(p, np.poly1d):
         raise Unsupported("a poly1d lives on the host")
+    if np.ndim(p) > 1:
+        raise Unsupported("coefficients with several axes have no device version")
     return at_least(p, 1)
 
 

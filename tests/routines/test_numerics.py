@@ -93,6 +93,9 @@ def test_copies_and_likes(a):
         assert check(function, a.T).flags.f_contiguous
     check(np.full_like, a, 3, "i2", shape=(2, 3))
     check(np.astype, a, "f8")
+    check(lambda b: np.copyto(b, 1, where=b > 0) or b, a.copy())
+    for function in (np.amin, np.amax, np.permute_dims):
+        check(function, a)
     assert np.empty_like(cx.asarray(a)).shape == a.shape
 
 
