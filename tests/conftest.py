@@ -21,7 +21,13 @@ MASKS = {
 def pytest_addoption(parser):
     parser.addoption("--mask", choices=MASKS, help="make the device claim to be of another kind")
     parser.addoption("--thread-seconds", type=float, default=1, help="how long threads share arrays")
+    parser.addoption("--slow", action="store_true", help="also run the tests that take minutes or 10 GB")
     parser.addoption("--programs", type=int, default=10, help="random programs for each graph limit")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("needs --slow")
 
 
 def pytest_report_header():

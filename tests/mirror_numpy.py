@@ -77,7 +77,7 @@ def _mirror(name, function, args, kwargs):
     if not same:
         disagreements[name] += 1
         if disagreements[name] <= 4:
-            print(f"\n{name}{args} {kwargs}: {actual} for {expected}"[:500], file=sys.__stdout__)
+            print(f"\n{name}{args} {kwargs}: {actual} for {expected}"[:500], flush=True)
 
 
 class Mirrored:
@@ -118,6 +118,6 @@ def pytest_collection_modifyitems(items):
 
 if __name__ == "__main__":
     folder = Path(np.__file__).parent / "_core/tests"
-    options = ["-qq", "--tb=no", "-rN", "-p", "no:cacheprovider", "--disable-warnings", *sys.argv[1:]]
+    options = ["-qqs", "--tb=no", "-rN", "-p", "no:cacheprovider", "--disable-warnings", *sys.argv[1:]]
     pytest.main([*(str(folder / name) for name in MODULES), *options], plugins=[sys.modules[__name__]])
     print(f"\ncalls: {dict(counts)}\ndisagreements: {dict(disagreements)}")

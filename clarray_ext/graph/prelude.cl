@@ -20,7 +20,9 @@
 #define as_double16 as_ulong16
 #endif
 
+#ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define OVERLOAD INLINE __attribute__((overloadable))
 #define UNROLL _Pragma("unroll")
 #define EACH(lanes) for (int lane = 0; lane < (lanes); lane++)

@@ -43,7 +43,9 @@ def apply_over_axes(func: Callable[..., Any], a: Any, axes: Any) -> Any:
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
     x = asarray(x)
     is_single = np.isscalar(condlist) or (x.ndim > 0 and np.ndim(condlist[0]) < x.ndim)
-    conditions: list[Any] = [asarray(condition, bool) for condition in ([condlist] if is_single else condlist)]
+    conditions: list[Any] = [
+        asarray(condition, bool) for condition in ([condlist] if is_single else condlist)
+    ]
     if len(funclist) == len(conditions) + 1:
         conditions.append(~np.stack(conditions).any(0))
     if len(funclist) != len(conditions):

@@ -1,0 +1,37 @@
+"""Oclgrind simulates a device, and reports stray accesses, races and reads of uninitialised memory."""
+
+import glob
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+LIBRARIES = glob.glob("/usr/lib/oclgrind/*icd.so")
+
+
+RACES = {"OCLGRIND_DATA_RACES": "1"}
+# This check cannot follow some instructions that the optimiser and the inliner make.
+UNINITIALISED = {"OCLGRIND_UNINITIALIZED": "1", "PYOPENCL_BUILD_OPTIONS": "-cl-opt-disable -DINLINE=static"}
+
+
+@pytest.mark.skipif(not LIBRARIES, reason="needs Debian's oclgrind")
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+@pytest.mark.parametrize(
+    "check", [RACES, pytest.param(UNINITIALISED, marks=pytest.mark.slow)], ids=["races", "reads"]
+)
+def test_every_skeleton_runs_clean(kind, check):
+    device = {"OCL_ICD_FILENAMES": LIBRARIES[0], "CLARRAY_DEVICE": "oclgrind", "OCLGRIND_MAX_ERRORS": "3"}
+    result = subprocess.run(
+        [sys.executable, "-m", "tests.workout", kind],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | device | check,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    reports = [
+        line for line in result.stdout.splitlines() if " form " not in line and "generated." not in line
+    ]
+    assert reports == ["done"], result.stdout
