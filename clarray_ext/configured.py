@@ -141,6 +141,9 @@ class Operator:
             )
             for result in rehearsed.results
         ]
+        # The usual case takes a short cut: one new array, returned whole.
+        is_usual = self._returns_one_array and self._new and not self._changes
+        self._only_result = self._new[0] if is_usual and self._results[0].layout is self._new[0][1] else None
 
     @property
     def kernels(self) -> list[str]:
@@ -153,7 +156,7 @@ class Operator:
 
     def run(self, *arrays: Any, out: Any = None) -> Any:
         """What the function would return for these arrays. `out` takes its result, or a tuple of them."""
-        context = self.context
+        context, layouts = self.context, self._layouts
         if len(arrays) != len(self.specs):
             raise TypeError(f"{self._name} takes {len(self.specs)} arrays, not {len(arrays)}")
         if self._takes_quantized:
@@ -162,17 +165,21 @@ class Operator:
             if context.dropped:
                 launch_dropped(context)
             targets = None if out is None else self._targets(out)
-            owners, slots = list(arrays), []
-            for array, layout in zip(arrays, self._layouts):  # noqa: B905 (the keyword costs 0.2 us)
-                if type(array) is not CLArray or array._layout is not layout or array._offset:
+            slots: list[Buffer] = []
+            for array in arrays:
+                if type(array) is not CLArray or array._layout is not layouts[len(slots)] or array._offset:
                     break
                 node = array._storage.node
                 if node.buffer is None or node.context is not context:
                     break
                 slots.append(node.buffer)
+            owners = [*arrays]
             if self._changes or len(slots) < len(arrays):
                 slots = self._prepare(owners)
             self._replay.run(slots)
+            if self._only_result and out is None:
+                (slot, layout), flags = self._only_result, self._results[0].flags
+                return CLArray._over(Storage(computed(context, layout, slots[slot])), layout, 0, flags)
             for number, (slot, layout) in self._changes.items():
                 self._store(arrays[number], owners[number], slots[slot], layout)
             for slot, layout in self._new:

@@ -1,8 +1,9 @@
 """Running a rehearsal's steps on real buffers, again and again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, TypeAlias
 
 import pyopencl as cl
 
@@ -11,17 +12,13 @@ from .memory import Buffer
 from .programs import Launch
 from .rehearsal import Check, Placeholder, Rehearsal
 
-
-class _Step(NamedTuple):
-    action: Launch | Check | None
-    arguments: list[Any]  # with None for each buffer
-    buffers: list[tuple[int, int]]  # (position among the arguments, slot)
-    born: list[tuple[int, Placeholder]]  # the slots that are needed from here on
-    dead: list[int]  # and those that are needed no more
+# What to do; how to pick its arguments from the slots; the slots that are needed from here on; and
+# those that are needed no more. A plain tuple unpacks faster than a named one.
+_Step: TypeAlias = tuple[Launch | Check | None, Callable[..., Any], list[tuple[int, Placeholder]], list[int]]
 
 
 class Replay:
-    """Built kernels with their arguments. Each run keeps its buffers in a list of slots of its own.
+    """Built kernels with their arguments. Each run keeps buffers and scalars in a list of slots of its own.
 
     The slots start with `inputs`. Those of `outputs` are still filled when the run ends.
     """
@@ -35,23 +32,31 @@ class Replay:
     ) -> None:
         self._context = context
         self.slots = {placeholder: slot for slot, placeholder in enumerate(inputs)}
-        self._constants: list[Buffer] = []  # the other slots, as a run finds them
+        self._constants: list[Any] = []  # the other slots, as a run finds them
         self._steps: list[_Step] = []
-        last_use: dict[Placeholder, _Step] = {}
+        dead_after: dict[Placeholder, list[int]] = {}
         for action, arguments in (*rehearsal.steps, (None, outputs)):
-            step = _Step(self._built(action), list(arguments), [], [], [])
-            for position, value in enumerate(arguments):
+            picked: list[int] = []
+            born: list[tuple[int, Placeholder]] = []
+            dead: list[int] = []
+            for value in arguments:
+                slot = len(inputs) + len(self._constants)
+                if not isinstance(value, Placeholder):
+                    self._constants.append(value)
+                elif value in self.slots:
+                    slot = self.slots[value]
+                elif value.contents is None or value.overwritten or value in outputs:
+                    self._constants.append(None)
+                    born.append((slot, value))
+                else:
+                    self._constants.append(context.upload(value.contents))
                 if isinstance(value, Placeholder):
-                    if value not in self.slots:
-                        self._add_slot(value, step, lasting=not value.overwritten and value not in outputs)
-                    step.arguments[position] = None
-                    step.buffers.append((position, self.slots[value]))
-                    last_use[value] = step
-            if action is not None or step.born:
-                self._steps.append(step)
-        for placeholder, step in last_use.items():
-            if step.action is not None:
-                step.dead.append(self.slots[placeholder])
+                    self.slots[value], dead_after[value] = slot, dead
+                picked.append(slot)
+            if action is not None or born:
+                self._steps.append((self._built(action), _picker(picked), born, dead))
+        for placeholder in dead_after.keys() - outputs:
+            dead_after[placeholder].append(self.slots[placeholder])
 
     def _built(self, action: Launch | Check | None) -> Launch | Check | None:
         """A launch with its own hold on the built kernel, which the program cache may let go of."""
@@ -61,36 +66,31 @@ class Replay:
             handle = action.kernel.handle or self._context.programs.build(action.kernel)
         return Launch(replace(action.kernel, handle=handle), action.grid, action.nbytes, action.work)
 
-    def _add_slot(self, placeholder: Placeholder, step: _Step, lasting: bool) -> None:
-        self.slots[placeholder] = len(self.slots)
-        if lasting and placeholder.contents is not None:
-            self._constants.append(self._context.upload(placeholder.contents))
-        else:
-            self._constants.append(None)
-            step.born.append((self.slots[placeholder], placeholder))
-
     @property
     def launches(self) -> list[Launch]:
-        return [step.action for step in self._steps if isinstance(step.action, Launch)]
+        return [action for action, *_ in self._steps if isinstance(action, Launch)]
 
-    def run(self, slots: list[Buffer]) -> None:
+    def run(self, slots: list[Any]) -> None:
         """Extend the inputs' buffers to all slots, and take the steps. The caller holds the lock."""
         context = self._context
         slots += self._constants
-        for action, arguments, buffers, born, dead in self._steps:
+        for action, pick, born, dead in self._steps:
             for slot, new in born:
                 contents = new.contents
-                slots[slot] = context.allocate(new.nbytes) if contents is None else context.upload(contents)
-            arguments = arguments.copy()
-            for position, slot in buffers:
-                arguments[position] = slots[slot]
+                slots[slot] = (
+                    context.pool.allocate(new.nbytes) if contents is None else context.upload(contents)
+                )
             if type(action) is Launch:
-                context.launch(action, arguments)
+                context.launch(action, pick(slots))
             elif type(action) is Check:
-                context.check(arguments[0], action.nbytes, action.judge)
-            del arguments  # or its temporaries could not be reused by the next step
+                context.check(pick(slots)[0], action.nbytes, action.judge)
             for slot in dead:
                 slots[slot] = None
+
+
+def _picker(positions: list[int]) -> Callable[..., Any]:
+    """An itemgetter that gives a sequence even for one position."""
+    return itemgetter(*positions) if len(positions) > 1 else itemgetter(slice(positions[0], positions[0] + 1))
 
 
 def tail(context: Context, buffer: Buffer, start: int) -> Buffer | None:
