@@ -304,7 +304,7 @@ class CLArray(Operators):
         saturate: bool = False,
     ) -> Self:
         """NumPy's cast. With `saturate`, integers clamp, floats round half to even, and NaN gives 0."""
-        dtype = device_dtype(dtype)
+        dtype = _exact_dtype(dtype)
         if not np.can_cast(self.dtype, dtype, casting):
             raise TypeError(
                 f"Cannot cast array data from {self.dtype!r} to {dtype!r} according to the rule {casting!r}"
@@ -402,12 +402,8 @@ class CLArray(Operators):
 
     def view(self, dtype: Any = None) -> Self:
         """The same memory, by default with the same dtype."""
-        if dtype is not None and not np.dtype(dtype).isnative:
-            raise TypeError(
-                f"a CLArray cannot be viewed as {np.dtype(dtype)}: its byte order is always native"
-            )
         target, offset = layout.reinterpreted(
-            self._layout, self._offset, self.dtype if dtype is None else device_dtype(dtype)
+            self._layout, self._offset, self.dtype if dtype is None else _exact_dtype(dtype)
         )
         return self._view(target, offset - self._offset)
 
@@ -465,6 +461,13 @@ class CLArray(Operators):
 
     def partition(self, kth: Any, axis: Any = -1, *args: Any, **kwargs: Any) -> None:
         self[...] = np.partition(self, kth, operator.index(axis), *args, **kwargs)
+
+
+def _exact_dtype(dtype: Any) -> DType:
+    """For where the user may be after the bytes themselves."""
+    if not np.dtype(dtype).isnative:
+        raise TypeError(f"a CLArray has native byte order: use x.get().astype({np.dtype(dtype).str!r})")
+    return device_dtype(dtype)
 
 
 def _warn_if_imaginary_is_lost(source: DType, target: DType) -> None:

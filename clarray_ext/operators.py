@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from . import dispatch
-from .dtypes import device_dtype
+from .dtypes import BOOL, device_dtype
 from .errors import Unsupported
 from .graph.host import download, host_array, upload
+from .graph.record import fill
 from .graph.storage import SCALAR, View
+from .layout import dense
 from .options import current_options
 from .ufuncs.call import SCALAR_TYPES, call, evaluate, evaluate_pair
 from .ufuncs.operands import context_of
@@ -42,6 +44,17 @@ def _binary(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Any, Any], An
             pass  # the ufunc below meets it again, and takes the host fallback
         inputs = (other, self) if reflected else (self, other)
         return NotImplemented if getattr(other, "__array_ufunc__", True) is None else ufunc(*inputs)
+
+    return operator
+
+
+def _equality(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
+    compare = _binary(ufunc)
+
+    def operator(self: Any, other: Any) -> Any:
+        if other is None or isinstance(other, str | bytes):  # as in `if weights == "auto"`
+            return self._result(fill(self.context, dense(BOOL, self.shape), ufunc is np.not_equal))
+        return compare(self, other)
 
     return operator
 
@@ -81,7 +94,7 @@ class Operators(View):
     __truediv__, __rtruediv__, __itruediv__ = _arithmetic(np.divide)
     __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic(np.floor_divide)
     __mod__, __rmod__, __imod__ = _arithmetic(np.remainder)
-    __pow__, __rpow__, __ipow__ = _arithmetic(np.power)
+    _power, __rpow__, __ipow__ = _arithmetic(np.power)
     __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul)
     __lshift__, __rlshift__, __ilshift__ = _arithmetic(np.left_shift)
     __rshift__, __rrshift__, __irshift__ = _arithmetic(np.right_shift)
@@ -91,9 +104,14 @@ class Operators(View):
     __divmod__, __rdivmod__ = _binary(np.divmod), _binary(np.divmod, reflected=True)
     __lt__, __le__ = _binary(np.less), _binary(np.less_equal)
     __gt__, __ge__ = _binary(np.greater), _binary(np.greater_equal)
-    __eq__, __ne__ = _binary(np.equal), _binary(np.not_equal)
+    __eq__, __ne__ = _equality(np.equal), _equality(np.not_equal)
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
+
+    def __pow__(self, other: Any) -> Any:
+        if self._layout.dtype is BOOL and type(other) is int and other == 2:  # int8, unlike np.power's
+            return self._call_row(ROWS[np.square], (self,), {})
+        return self._power(other)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if not kwargs and method == "__call__" and ufunc in _PAIRWISE and type(inputs[0]) is type(inputs[1]):

@@ -77,7 +77,7 @@ def _mirror(name, function, args, kwargs):
     if not same:
         disagreements[name] += 1
         if disagreements[name] <= 4:
-            print(f"\n{name}{args} {kwargs}: {actual} for {expected}"[:500], flush=True)
+            print("\n", name, *(str(part)[:200] for part in (*args, kwargs, actual, expected)), flush=True)
 
 
 class Mirrored:

@@ -109,6 +109,7 @@ def test_reshape_aliases_exactly_when_numpys_does(rng):
         (ValueError, bool),
         (TypeError, float),
         (TypeError, hash),
+        (TypeError, lambda a: a.astype(">i2")),
         (ValueError, lambda a: cx.zeros(-1)),
         (TypeError, lambda a: cx.zeros(2, "U3")),
         (MemoryError, lambda a: cx.zeros(10**15)),

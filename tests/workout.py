@@ -57,7 +57,7 @@ def main(kind):
         cx.options(fallback="raise"),
     ):
         for dtype in ("u1", "f4"):
-            # A whole number of words: an unaligned load of bytes reads, and discards, the rest of its last one.
+            # A whole number of words: an unaligned load of bytes discards the rest of its last one.
             host = rng.integers(0, 9, (12, 133)).astype(dtype)
             for number, form in enumerate(FORMS):
                 print(f"{dtype} form {number}", flush=True)

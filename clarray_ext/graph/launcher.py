@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from ..cl.context import Context
-from ..cl.rehearsal import Rehearsal
 from ..cl.memory import Buffer
+from ..cl.rehearsal import Rehearsal
 from ..errors import BuildError
 from . import policy
 from .design import Design, Plan

@@ -72,7 +72,7 @@ def reduce(node: Node, reducer: Reducer, axes: Shape, keepdims: bool = False) ->
         launch_dropped(context)
     plan = _plan_pass(node.layout, reducer, axes, keepdims, device)
     if not node.layout.size:
-        return fill(context, plan.result, reducer.identity)
+        return fill(context, plan.result, reducer.identity if plan.result.size else 0)
     result, roots = computed(context, plan.result), [node]
     identity = scalar_converter(reducer.dtypes[0])(reducer.identity)
     resumes = False

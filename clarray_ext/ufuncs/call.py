@@ -194,7 +194,8 @@ def resolve(
     row: Row, inputs: tuple[Any, ...], outputs: tuple[DType | None, ...], signature: Any, casting: str
 ) -> tuple[DType, ...]:
     """The dtypes of the loop that NumPy would run, inputs first. Raises NumPy's casting errors."""
-    return _resolve(row.ufunc, signature, casting, *inputs, *outputs)
+    # The two rules agree for native byte order, and NumPy crashes on "equiv" with a Python scalar.
+    return _resolve(row.ufunc, signature, "no" if casting == "equiv" else casting, *inputs, *outputs)
 
 
 def _results(

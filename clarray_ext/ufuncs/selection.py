@@ -25,7 +25,12 @@ def where_op(dtype: DType) -> Op:
 
 def where(condition: Any, x: Any, y: Any) -> Node:
     context, (condition, x, y) = as_operands((condition, x, y))
-    return apply(where_op(common_dtype(x, y)), x, y, condition, context=context)
+    dtype = common_dtype(x, y)
+    try:
+        return apply(where_op(dtype), x, y, condition, context=context)
+    except OverflowError:  # whether a Python integer wraps here depends on NumPy's version, so ask it
+        x, y = (np.where(True, v, dtype.type(0))[()] if type(v) is int else v for v in (x, y))
+        return apply(where_op(dtype), x, y, condition, context=context)
 
 
 @cache

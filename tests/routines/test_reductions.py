@@ -84,6 +84,7 @@ def test_empty():
     a = cx.zeros((0, 3))
     assert_same(a.sum(0), np.zeros(3))
     assert_same(a.max(1), np.zeros(0))
+    assert_same(a.argmax(1), np.zeros(0, int))
     assert_same(a.all(), True)
     assert_same(a.max(initial=2), 2.0)
     for reduction in (a.max, a.argmin, lambda: a.min(0)):

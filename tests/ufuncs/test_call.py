@@ -174,6 +174,7 @@ def test_host_output():
         (ValueError, lambda x: np.add(x, 1, out=x, where=[True, False])),
         (TypeError, lambda x: operator.itruediv(x, 2)),
         (TypeError, lambda x: np.add(x, 1, out=x, where=x)),
+        (TypeError, lambda x: np.add(x, 1.5, casting="equiv")),
         (TypeError, lambda x: np.add(x, 1.5, dtype="u2")),
         (TypeError, lambda x: x.astype("f4") & 1),
         (TypeError, lambda x: -(x > 1)),
@@ -221,3 +222,8 @@ def test_where_and_clip(rng):
     ]
     for form, result in zip(forms, in_one_kernel([form(a, b) for form in forms]), strict=True):
         assert_same(result, form(x, y))
+
+
+@pytest.mark.parametrize("form", [lambda x: x == "auto", lambda x: x != None, lambda x: (x > 1) ** 2])  # noqa: E711
+def test_operators_that_are_not_just_their_ufunc(form):
+    assert_same(form(cx.arange(3)), form(np.arange(3)))
