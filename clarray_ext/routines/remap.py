@@ -1,21 +1,22 @@
 """Arrays whose every element is read from another place in a source: the lazy form of roll, pad and kin."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from ..array import CLArray
 from ..dtypes import FLOAT16, INT32, INT64, DType, c_type
 from ..graph.launcher import compute
+from ..graph.node import Form, Node, index_form
 from ..graph.op import Op, Parameter, Pointer, Uniform
-from ..graph.record import apply, index
-from ..layout import Shape, dense
+from ..graph.record import apply
+from ..layout import Layout, Shape, dense
 
 # C that turns the result's coordinate `c#` into the source's. `#` stands for the number of the axis.
 _DIVIDE = "as_$T(mul_hi(as_$U(c#), ($U)magic#) >> ($U)bits#)"
 _WRAP = f"c# += shift#; c# -= period# * {_DIVIDE};"
 _RULES = {
-    "roll": "c# += shift#; c# = c# > last# ? c# - last# - 1 : c#;",
+    "roll": "c# += shift#; c# = as_$T(min(as_$U(c#), as_$U(c# - last# - 1)));",
     "edge": "c# = min(max(c# + shift#, ($T)0), ($T)last#);",
     "constant": "c# += shift#; outside |= c# | last# - c#; c# = min(max(c#, ($T)0), ($T)last#);",
     "wrap": _WRAP,
@@ -57,23 +58,33 @@ class Rule(NamedTuple):
 
 def remap(a: CLArray, rules: Mapping[int, Rule], constant: Any = 0, order: Shape | None = None) -> CLArray:
     """A pending array that reads the non-empty `a` by these rules. `order` is that of its axes in memory."""
-    context, source = a.context, a._layout
-    shape = tuple(rules[axis].length if axis in rules else n for axis, n in enumerate(a.shape))
-    layout = dense(a.dtype, shape, order)
+    op, layout, recipe = _plan(a._layout, tuple(rules.items()), order)
+    context = a.context
     context.check_fits(layout.nbytes)
     compute(a._storage.node)
-    reach = max(source.high - source.low, 4 * max(shape + a.shape, default=0))
+    operands = [Node(context, x.layout, x) if type(x) is Form else x for x in recipe]
+    operands += [constant] * ("rim" in op.names)
+    return CLArray._of(apply(op, a._value(), *operands, layout=layout))
+
+
+@lru_cache(1024)
+def _plan(
+    source: Layout, rules: tuple[tuple[int, Rule], ...], order: Shape | None
+) -> tuple[Op, Layout, list[Any]]:
+    """The op, the result's layout, and the op's numbers and the forms of its indices."""
+    lengths = {axis: rule.length for axis, rule in rules}
+    shape = tuple(lengths.get(axis, n) for axis, n in enumerate(source.shape))
+    reach = max(source.high - source.low, 4 * max(shape + source.shape, default=0))
     integer = INT32 if reach < 2**31 else INT64
-    plain = tuple(0 if axis in rules else stride for axis, stride in enumerate(source.strides))
-    operands: list[Any] = [a._value(), index(context, shape, plain)]
-    for axis, rule in rules.items():
-        numbers = {"stride": source.strides[axis], "last": a.shape[axis] - 1, **rule._asdict()}
+    plain = tuple(0 if axis in lengths else stride for axis, stride in enumerate(source.strides))
+    recipe: list[Any] = [index_form(Layout(integer, shape, plain))]
+    for axis, rule in rules:
+        numbers = {"stride": source.strides[axis], "last": source.shape[axis] - 1, **rule._asdict()}
         numbers["magic"], numbers["bits"] = _reciprocal(rule.period, 8 * integer.itemsize)
-        operands.append(index(context, shape, tuple(int(k == axis) for k in range(a.ndim))))
-        operands += [numbers[name] for name in _numbers_of(rule.name)]
-    names = tuple(rule.name for rule in rules.values())
-    operands += [constant] * ("constant" in names)
-    return CLArray._of(apply(_remap_op(a.dtype, integer, names), *operands, layout=layout))
+        recipe.append(index_form(Layout(integer, shape, tuple(int(k == axis) for k in range(len(shape))))))
+        recipe += [numbers[name] for name in _numbers_of(rule.name)]
+    op = _remap_op(source.dtype, integer, tuple(rule.name for _, rule in rules))
+    return op, dense(source.dtype, shape, order), recipe
 
 
 def _reciprocal(divisor: int, width: int) -> tuple[int, int]:

@@ -184,3 +184,11 @@ def test_a_count_for_each_element():
     check(np.repeat, GRID, np.array([0, 2, 1, 0, 3, 1]), 0)
     check(np.repeat, LINE[:2], [0, 0])
     check_error(np.repeat, LINE[:2], np.array([1, -1]))
+
+
+def test_wide_indices():
+    length = 2**29 + 8  # only a few elements are ever computed
+    x = cx.asarray(LINE.astype("u1"))
+    compare(np.tile(x, length // 8)[-5:] + 0, LINE.astype("u1")[-5:])
+    compare(np.repeat(x, length // 8)[-5:] + 0, np.full(5, 7, "u1"))
+    compare(np.pad(x, (length, 0), "symmetric")[:3] + 0, np.array([7, 6, 5], "u1"))
