@@ -8,7 +8,7 @@ INLINE void fetch(PARAMETERS, index_t i, index_t end, uchar *selected, value_t *
     bool full = i + LANES <= end;
     a_values loaded = a_load(min(i, end - 1), full);
     mask_unpack(loaded.v0, selected);
-    if (!full) EACH_LANE(LANES) selected[lane] &= i + lane < end;
+    if (!full) UNROLL EACH(LANES) selected[lane] &= i + lane < end;
 #if !COUNTS
     value_unpack(loaded.v1, values);
 #endif
@@ -25,11 +25,12 @@ KERNEL {
 #endif
 
 #if COUNTS
-    uint count = 0;
+    uint count = 0, counts[LANES] = {0};
     for (index_t i = first + me * LANES; i < end; i += GROUP_SIZE * LANES) {
         fetch(ARGUMENTS, i, end, selected, values);
-        UNROLL EACH(LANES) count += selected[lane];
+        UNROLL EACH(LANES) counts[lane] += selected[lane];
     }
+    UNROLL EACH(LANES) count += counts[lane];
 #if !IS_CPU
     group_prefix(count, scratch, &count);
 #endif

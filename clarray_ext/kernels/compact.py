@@ -5,7 +5,7 @@ import numpy as np
 from ..dtypes import BOOL, INT64, DType, register_dtype
 from ..graph.design import Design
 from ..graph.host import download, upload
-from ..graph.launcher import launch
+from ..graph.launcher import compute, launch
 from ..graph.loader import make_loader, vector_lanes
 from ..graph.node import Node, computed
 from ..graph.op import read_source
@@ -22,6 +22,8 @@ def compact(mask: Node, values: Node, dtype: DType) -> Node:
     context, size = mask.context, mask.layout.size
     if not size:
         return computed(context, dense(dtype, (0,)))
+    if mask.is_pending:  # it is read twice
+        compute(mask)
     tile = group_size(context.device) * THREAD_BYTES
     span, splits = share_out(context.device, 1, size, tile)
     counts = computed(context, dense(INT64, (splits,)))

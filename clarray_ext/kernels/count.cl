@@ -2,6 +2,9 @@
 // With a CAPACITY the counters are in local memory. Otherwise the table starts as zeros, and `sharers`
 // groups use each part of it.
 
+// A CPU keeps several of each counter, so that a run of one number is not a chain of dependent stores.
+#define COPIES (IS_CPU && CAPACITY ? 4 : 1)
+
 #if IS_CPU
 #define INCREMENT(counter) (*(counter))++
 #else
@@ -15,8 +18,8 @@ KERNEL {
     uint me = get_local_id(0);
     global uint *table = (global uint *)out + group / sharers * bins;
 #if CAPACITY
-    local uint counters[CAPACITY + IS_CPU];
-    for (uint bin = me; bin < bins + IS_CPU; bin += GROUP_SIZE) counters[bin] = 0;
+    local uint counters[(CAPACITY + IS_CPU) * COPIES];
+    for (uint bin = me; bin < (bins + IS_CPU) * COPIES; bin += GROUP_SIZE) counters[bin] = 0;
     SYNC();
 #else
     global uint *counters = table;
@@ -32,20 +35,25 @@ KERNEL {
             index_t i = start + k * GROUP_SIZE * LANES;
             bin_t numbers[LANES];
 #if IS_CPU && CAPACITY
-            if (!any(loaded[k] < (bin_t)bins)) continue;
+            if (!any(loaded[k] < (bin_v)bins)) continue;
             if (i + LANES <= end) {  // strays go to a spare counter, which saves a branch
-                bin_unpack(min(loaded[k], (bin_t)bins), numbers);
-                UNROLL EACH(LANES) counters[numbers[lane]]++;
+                bin_unpack(min(loaded[k], (bin_v)bins), numbers);
+                UNROLL EACH(LANES) counters[numbers[lane] * COPIES + lane % COPIES]++;
                 continue;
             }
 #endif
             bin_unpack(loaded[k], numbers);
-            EACH_LANE(LANES) if (numbers[lane] < (bin_t)bins && i + lane < end) INCREMENT(counters + numbers[lane]);
+            EACH_LANE(LANES) if (numbers[lane] < (bin_t)bins && i + lane < end)
+                INCREMENT(counters + numbers[lane] * COPIES);
         }
     }
 
 #if CAPACITY
     SYNC();
-    for (uint bin = me; bin < bins; bin += GROUP_SIZE) table[bin] = counters[bin];
+    for (uint bin = me; bin < bins; bin += GROUP_SIZE) {
+        uint total = 0;
+        UNROLL EACH(COPIES) total += counters[bin * COPIES + lane];
+        table[bin] = total;
+    }
 #endif
 }

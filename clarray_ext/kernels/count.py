@@ -17,7 +17,7 @@ from ..layout import dense
 from .reduce import Reducer, reduce
 from .spans import group_size, share_out
 
-GPU_CAPACITY, CPU_CAPACITY = 1 << 12, 1 << 15  # counters in local memory
+CAPACITY = 1 << 12  # bins in local memory
 GPU_DEPTH = 2  # loads in flight for each thread
 LEAST_SPAN = 4096
 
@@ -40,7 +40,7 @@ def count(numbers: Node, bins: int, row_axes: int = 0) -> Node:
     rows, length = prod(numbers.shape[:row_axes]), prod(numbers.shape[row_axes:])
     if not rows * length * bins:
         return fill(context, dense(INT64, (rows, bins)), 0)
-    own_tables = device.is_cpu or bins <= GPU_CAPACITY
+    own_tables = device.is_cpu or bins <= CAPACITY
     span, splits = share_out(device, rows, length, LEAST_SPAN, max(LEAST_SPAN, 2 * bins * own_tables))
     sharers = 1 if own_tables or length >= 2**32 else splits
     return reduce(count_spans(numbers, bins, row_axes, span, splits, sharers), _TOTAL, (1,))
@@ -51,7 +51,7 @@ def count_spans(numbers: Node, bins: int, row_axes: int, span: int, splits: int,
     context, device = numbers.context, numbers.context.device
     launch_dropped(context)
     layout = dense(UINT32, (prod(numbers.shape[:row_axes]), splits // sharers, bins))
-    capacity = min(CPU_CAPACITY if device.is_cpu else GPU_CAPACITY, device.local_memory // 8)
+    capacity = min(CAPACITY, device.local_memory // (32 if device.is_cpu else 8))
     if bins <= capacity:
         table = computed(context, layout)
     else:

@@ -45,11 +45,12 @@ KERNEL {
         sort_key_t keys[LANES];
         position_t positions[LANES];
         fetch(ARGUMENTS, row, i, end, keys, positions);
-        int count = min(end - i, (index_t)LANES);
-        EACH(count) {
-            index_t place = places[DIGIT(keys[lane])]++;
-            put_key(ARGUMENTS, place, keys[lane]);
-            put_position(ARGUMENTS, place, positions[lane]);
+        // Two loops, so that no load of a counter waits for the address of a key's store.
+        index_t found[LANES];
+        UNROLL EACH(LANES) found[lane] = places[DIGIT(keys[lane])]++;
+        UNROLL EACH(LANES) if (i + lane < end) {
+            put_key(ARGUMENTS, found[lane], keys[lane]);
+            put_position(ARGUMENTS, found[lane], positions[lane]);
         }
     }
 }

@@ -1,5 +1,5 @@
 // Inclusive scans of rows. A long row is cut into spans: a first launch finds their TOTALS, and the last
-// RESUMES each from the scanned total of those before it.
+// RESUMES each from the total of those before it.
 //
 // A block's results are always its own scan, combined with the very last result before it. Rounding
 // therefore never makes the running sum of positive floats step back.
@@ -14,10 +14,26 @@ KERNEL {
     row = min(row, rows - 1);
     index_t first = split * span, end = first + min(span, length - first);
 #if GROUP_SIZE > 1
-    local value_t shared[GROUP_SIZE];
+    local value_v staged[TOTALS ? 1 : GROUP_SIZE * VECTORS];
 #endif
+    local value_t shared[GROUP_SIZE];
     value_t carry, base;
-    if (RESUMES && split) base = value_read(totals, (split - 1) * pitch + row);
+#if RESUMES
+    // One thread combines the earlier totals in order, which is quicker than another launch.
+    for (index_t done = 0; done < split; done += GROUP_SIZE) {
+        uint count = min(split - done, (index_t)GROUP_SIZE);
+        if (me < count) shared[me] = value_read(totals, (done + me) * pitch + row);
+        SYNC();
+        if (me == 0) {
+            base = done ? combine_t(base, shared[0]) : shared[0];
+            _Pragma("unroll 8") for (uint k = 1; k < count; k++) base = combine_t(base, shared[k]);
+            shared[0] = base;
+        }
+        SYNC();
+        base = shared[0];
+        SYNC();
+    }
+#endif
 
     for (index_t tile = first; tile < end; tile += team * VECTORS * LANES) {
         index_t start = tile + member * VECTORS * LANES;
@@ -53,8 +69,14 @@ KERNEL {
         carry = last;
 #if !TOTALS
         if (RESUMES && split) AFTER(base)
+#if GROUP_SIZE > 1
+        // Deal the vectors out again, so that neighbouring threads write neighbouring memory.
+        UNROLL EACH(VECTORS) staged[me * VECTORS + lane] = vectors[lane];
+        SYNC();
+        UNROLL EACH(VECTORS) vectors[lane] = staged[(me - member) * VECTORS + lane * team + member];
+#endif
         UNROLL EACH(VECTORS) {
-            index_t i = start + lane * LANES;
+            index_t i = tile + (lane * team + member) * LANES;
             if (active && i < end) a_store0(row, i, i + LANES <= end, finish(vectors[lane]));
         }
 #endif
@@ -64,6 +86,7 @@ KERNEL {
 
 #else
 // Each lane is a row of its own. A work-item takes VECTORS of them, and loads DEPTH steps at a time.
+// Here the totals have been scanned, by a launch in between.
 KERNEL {
     uindex_t item = get_global_id(0);
     index_t split = item / blocks, corner = (item - split * blocks) * (VECTORS * LANES);

@@ -9,8 +9,7 @@ from math import isqrt, prod
 from typing import NamedTuple
 
 from ..cl.device import Device
-from ..dtypes import DType, is_double, register_dtype
-from ..errors import Unsupported
+from ..dtypes import DType, register_dtype
 from ..graph.casts import cast_op
 from ..graph.design import Design
 from ..graph.launcher import launch, launch_dropped
@@ -48,8 +47,6 @@ def scan(node: Node, combine: Op, axes: Shape, dtype: DType | None = None, in_or
     `combine` must be associative, unless `in_order`.
     """
     context = node.context
-    if not context.device.float64 and any(map(is_double, (node.dtype, combine.result))):
-        raise Unsupported(f"{combine.name}.accumulate needs float64, which {context.device} lacks")
     launch_dropped(context)
     plan = _plan(node.layout, combine.result, axes, dtype or combine.result, in_order, context.device)
     result = totals = computed(context, plan.result)
@@ -58,7 +55,7 @@ def scan(node: Node, combine: Op, axes: Shape, dtype: DType | None = None, in_or
     if plan.splits > 1:
         totals = computed(context, dense(combine.result, (plan.splits, plan.pitch)))
         launch(context, _design, (combine, plan, True), [node], (totals.buffer, totals.buffer))
-        totals = scan(totals, combine, (0,), in_order=True)
+        totals = totals if plan.along else scan(totals, combine, (0,), in_order=True)
     launch(context, _design, (combine, plan, False), [node], (totals.buffer, result.buffer))
     return result
 

@@ -2,11 +2,16 @@
 
 from functools import cache
 
+import numpy as np
+
 from ..dtypes import FLOAT16, INT32, DType, c_type
+from ..graph.host import upload
 from ..graph.node import Node
 from ..graph.op import TRANSCENDENTAL, Op, Pointer, Uniform
 from ..graph.record import apply
 from .gather import offset_dtype
+
+ROUNDING_MARGIN = 2**-16  # of a bin
 
 
 @cache
@@ -43,22 +48,38 @@ def search(table: Node, values: Node, common: DType, right: bool) -> Node:
 @cache
 def _even_bin_op(dtype: DType) -> Op:
     code = """
-        if (!(x >= edges[0] && x <= edges[last + 1])) return last + 1;
-        $T guess = (x - edges[0]) * scale;
-        int bin = guess < last ? (int)guess : last;
-        while (x < edges[bin]) bin--;
-        while (bin < last && x >= edges[bin + 1]) bin++;
-        return bin;
+        $R inside = convert_$R(x >= edges[0] && x <= edges[last + 1]);
+        $T place = (x - edges[0]) * scale;
+        place = place > 0 ? place : 0;
+        place = place < last + 1 ? place : last + 1;
+        union { $R v; int lanes[vec_step($R)]; } bin = {min(convert_$R(place), ($R)last)};
+        $T part = place - convert_$T(bin.v);
+        if (any(inside != 0 && convert_$R(part <= doubt || part >= 1 - doubt) != 0 ? ($R)-1 : ($R)0)) {
+            union { $T v; $E lanes[vec_step($T)]; } value = {x};
+            EACH_LANE(vec_step($T)) {
+                int k = bin.lanes[lane];
+                while (k > 0 && value.lanes[lane] < edges[k]) k--;
+                while (k < last && value.lanes[lane] >= edges[k + 1]) k++;
+                bin.lanes[lane] = k;
+            }
+        }
+        return inside != 0 ? bin.v : ($R)(last + 1);
     """
-    parameters = dtype, Pointer(dtype), Uniform(INT32), Uniform(dtype)
-    return Op(
-        "bin", parameters, INT32, code, TRANSCENDENTAL, names=("x", "edges", "last", "scale"), lanewise=True
-    )
+    parameters = dtype, Pointer(dtype), Uniform(INT32), Uniform(dtype), Uniform(dtype)
+    return Op("bin", parameters, INT32, code, TRANSCENDENTAL, names=("x", "edges", "last", "scale", "doubt"))
 
 
-def even_bins(edges: Node, values: Node, bins_per_unit: float) -> Node:
-    """Each value's bin among nearly even `edges`; the number of bins if it is in none.
+def even_bins(edges: np.ndarray, values: Node) -> Node | None:
+    """Each value's bin, or the number of bins if it is in none. None unless the edges are nearly even.
 
-    Arithmetic gives a guess and the edges have the last word. They are contiguous, float32 or float64.
+    The edges are float32 or float64. A value's place along them is found by arithmetic, which is
+    monotonic: so it can be in the wrong bin only if it is as near to an edge as some edge is misplaced.
+    Only then are the edges read.
     """
-    return apply(_even_bin_op(edges.dtype), values, edges, edges.shape[0] - 2, bins_per_unit)
+    bins = len(edges) - 1
+    with np.errstate(all="ignore"):
+        scale = bins / (edges[-1] - edges[0])
+        doubt = abs((edges - edges[0]) * scale - np.arange(bins + 1)).max() + ROUNDING_MARGIN
+    if not (doubt < 2 and bins < 2**24):
+        return None
+    return apply(_even_bin_op(edges.dtype), values, upload(values.context, edges), bins - 1, scale, doubt)

@@ -137,13 +137,10 @@ def _prepared(a: Any, bins: Any, limits: Any, weights: Any) -> tuple[CLArray, np
 def _bin_numbers(a: CLArray, edges: np.ndarray) -> CLArray:
     """Each value's bin, or the number of bins if it is in none. The last bin includes its upper edge."""
     bins, common = len(edges) - 1, np.result_type(a.dtype, edges.dtype)
-    if common.kind == "f" and 0 < bins < 2**31 - 1:
-        with np.errstate(all="ignore"):
-            scale = bins / (float(edges[-1]) - np.float64(edges[0]))
-            even = (abs((edges.astype(FLOAT64) - edges[0]) * scale - np.arange(bins + 1)) < 2).all()
-        if even:
-            table = asarray(edges, np.result_type(common, FLOAT32))
-            return CLArray._of(even_bins(table._value(), a._value(), scale))
+    if common.kind == "f":
+        numbers = even_bins(edges.astype(np.result_type(common, FLOAT32)), a._value())
+        if numbers is not None:
+            return CLArray._of(numbers)
     found = insertion_points(asarray(edges[1:-1]), a, right=True)
     return asarray(np.where((a >= edges[0]) & (a <= edges[-1]), found, bins))
 

@@ -53,9 +53,15 @@ def _neighbours(method: Method, q: np.ndarray, counts: np.ndarray, dtype: DType)
     Each has the shape (quantiles, *counts.shape).
     """
     last = np.maximum(counts, 1) - 1
-    place = np.clip(method(counts, q.astype(FLOAT64).reshape(-1, *[1] * counts.ndim)), 0, last)
+    precision = FLOAT32 if q.dtype == FLOAT32 else FLOAT64  # NumPy's, which decides ties
+    column = q.astype(precision).reshape(-1, *[1] * counts.ndim)
+    place = np.clip(method(counts.astype(precision), column), 0, last)
     below = np.floor(place)
-    above, fraction = np.minimum(below + 1, last), place - below
+    # An infinite neighbour makes NaN even at weight 0. NumPy has that for every method but this one.
+    above = (
+        np.ceil(place) if method is _INTERPOLATING["averaged_inverted_cdf"] else np.minimum(below + 1, last)
+    )
+    fraction = place - below
     ranks = np.where(fraction < 0.5, [below, above], [above, below]).astype(index_dtype(int(last.max())))
     return [*ranks, np.minimum(fraction, 1 - fraction).astype(dtype)]
 

@@ -25,8 +25,8 @@ def _complex(real: Any, imag: Any, dtype: DType) -> CLArray:
 
 
 def _interpolated(x: CLArray, xp: CLArray, fp: CLArray, left: Any, right: Any) -> Any:
-    result: Any = fp[0]
-    if len(xp) > 1:
+    result: Any = fp.reshape(()) if len(xp) == 1 else None
+    if result is None:
         piece = insertion_points(xp[1:-1], x, right=True)
         x0, x1, f0, f1 = (pick(table, piece) for table in (xp[:-1], xp[1:], fp[:-1], fp[1:]))
         slope = (f1 - f0) / (x1 - x0)
@@ -36,8 +36,8 @@ def _interpolated(x: CLArray, xp: CLArray, fp: CLArray, left: Any, right: Any) -
             forward == forward, forward, np.where((backward != backward) & (f0 == f1), f0, backward)
         )
         result = np.where(x != x, x, np.where(x == x1, f1, np.where(x == x0, f0, result)))
-    result = np.where(x < xp[:1].reshape(()), fp[0] if left is None else left, result)
-    return np.where(x > xp[-1:].reshape(()), fp[-1] if right is None else right, result)
+    result = np.where(x < xp[0], fp[0] if left is None else left, result)
+    return np.where(x > xp[-1], fp[-1] if right is None else right, result)
 
 
 @implements(np.interp)

@@ -62,6 +62,11 @@ def _step_op(row: Row, inputs: tuple[DType, ...], result: DType) -> Op:
     return op if len(inputs) == 2 else replace(op, parameters=inputs * 2)
 
 
+def _check_precision(op: Op, array: CLArray) -> None:
+    if not array.device.float64 and (op.needs_float64 or is_double(array.dtype)):
+        raise Unsupported(f"{op.name} needs float64, which {array.device} lacks")
+
+
 def _prepared(ufunc: np.ufunc, array: Any, axis: Any, dtype: Any, out: Any) -> tuple[CLArray, int, Op, DType]:
     array, out = asarray(array), out[0] if isinstance(out, tuple) else out
     if not array.ndim:
@@ -71,6 +76,7 @@ def _prepared(ufunc: np.ufunc, array: Any, axis: Any, dtype: Any, out: Any) -> t
         raise ValueError("accumulate and reduceat do not allow multiple axes")
     op, result = _repeated_op(ufunc, array.dtype, dtype, getattr(out, "dtype", None))
     axis = normalize_axis_index(axes[0], array.ndim)
+    _check_precision(op, array)
     return array.astype(result, copy=False) if result == FLOAT16 else array, axis, op, result
 
 
@@ -152,9 +158,8 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
         ufunc(part, *operands, out=part, casting="unsafe")
         return
     *inputs, result = resolve(row, (a.dtype, *(x.dtype for x in operands)), (None,), None, "unsafe")
-    if not a.device.float64 and any(map(is_double, (*inputs, result))):
-        raise Unsupported(f"{row.name}.at needs float64, which {a.device} lacks")
     op = _step_op(row, tuple(inputs), result)
+    _check_precision(op, a)
     combine_at(ufunc, op, select(*split_key(a, items)), operands[0] if operands else full((), 0, inputs[0]))
 
 

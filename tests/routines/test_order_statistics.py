@@ -1,5 +1,7 @@
 """Quantiles and histograms."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -110,3 +112,8 @@ def test_values_on_and_beside_the_edges_fall_as_in_numpy(dtype):
 )
 def test_errors(rng, call):
     refuses(call, random_array(rng, (90, 60), "f4"))
+
+
+def test_an_infinite_neighbour_matters_where_it_does_in_numpy():
+    for method in ("linear", "averaged_inverted_cdf"):
+        agrees(partial(np.quantile, q=0.5, method=method), np.array([1, 2, np.inf]))
