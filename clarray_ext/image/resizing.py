@@ -11,8 +11,8 @@ from ..graph.node import Node
 from ..graph.record import apply
 from ..layout import dense
 from .arguments import as_image, choice, height_axis, positive_sizes, real_constant
-from .interpolation import resample
-from .sampling import AREA, CUBIC, LINEAR, NEAREST, SAMPLINGS, WIDE_CUBIC, WIDE_LINEAR, Sampler
+from .resampling import resample
+from .sampling import AREA, CUBIC, LINEAR, NEAREST, SAMPLINGS, WIDE_CUBIC, WIDE_KINDS, WIDE_LINEAR, Sampler
 
 # For each method: how it weighs pixels, without and with antialiasing.
 METHODS = {
@@ -84,6 +84,6 @@ def _sample(node: Node, samplers: tuple[Sampler, ...], result: DType, outside: f
         return resample(node, samplers, node.dtype, None)
     work = np.result_type(node.dtype, result, FLOAT32)
     # Wide windows go one axis at a time, rows first: that pass reads whole vectors, and leaves less to do.
-    for some in [(sampler,) for sampler in samplers] if samplers[0].is_wide else [samplers]:
+    for some in [(sampler,) for sampler in samplers] if samplers[0].kind in WIDE_KINDS else [samplers]:
         node = resample(node, some, work, outside)
     return node

@@ -14,8 +14,10 @@ from .counting import filter_by_counting, plan_counting
 from .job import BORDERS, Border, Job
 from .pad import pad, plan_padding
 from .separable import filter_box
-from .tiled import filter_tiles, plan_tiles
+from .tiled import MAX_BOX_SIDE, filter_tiles, plan_tiles
 from .window import Window, frame_of
+
+MAX_JOINT_SIDES = 22  # summed over a box; beyond it, a minimum or maximum is faster one axis at a time
 
 
 def select(image: CLArray, window: Window, rank: int, borders: Sequence[str], constant: Any) -> CLArray:
@@ -23,6 +25,12 @@ def select(image: CLArray, window: Window, rank: int, borders: Sequence[str], co
     outside = constant_of(image.dtype, constant if "constant" in borders else 0)
     if not image.size or all(n == 1 for n in window.shape):
         return image.copy("K")
+    sides = [n for n in window.shape if n > 1]
+    is_separable = window.mask is None and rank in (0, window.cells - 1) and len(sides) > 1
+    if is_separable and sum(sides) > MAX_JOINT_SIDES and max(sides) <= MAX_BOX_SIDE:
+        for line in window.lines():
+            image = select(image, line, line.cells - 1 if rank else 0, borders, constant)
+        return image
     frame = frame_of(image._layout, window)
     z, y, x = (0 if axis is None else BORDERS.index(borders[axis]) for axis in frame.filtered)
     border = Border(z, y, x, scalar_converter(image.dtype)(outside))

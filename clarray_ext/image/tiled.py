@@ -13,10 +13,10 @@ from .job import Border, Job, launch_in_parts, reading_design, round_up
 from .network import Network, selection_network
 
 MAX_CELLS, MAX_EXTREME_CELLS = 125, 400  # larger networks outgrow the registers, and build slowly
-MAX_BOX_SIDES = 24  # summed over a box; beyond it, a minimum or maximum is faster one axis at a time
+MAX_BOX_SIDE = 64  # beyond it, a minimum or maximum is faster in several passes
 MANY_CELLS = 49  # a network for more than this gives half as many rows at a time
 ROWS = 8
-GPU_TILE, CPU_TILE = (32, 256), (16, 1024)  # rows, and bytes in each
+GPU_TILE, CPU_TILE = (32, 512), (16, 1024)  # rows, and bytes in each
 MAX_TILE_BYTES = 1 << 15
 MIN_TILE_WIDTH = 64
 GPU_TEAM = 64  # threads side by side
@@ -46,12 +46,14 @@ def plan_tiles(job: Job, device: Device) -> Tiling | None:
     window, (images, depth, image_height, length) = frame.window, frame.extents
     if window.cells > (MAX_EXTREME_CELLS if job.is_extreme else MAX_CELLS):
         return None
-    if job.is_extreme and window.mask is None and sum(window.shape) > MAX_BOX_SIDES:
+    if job.is_extreme and window.mask is None and max(window.shape) > MAX_BOX_SIDE:
         return None
     rows = ROWS if window.cells <= MANY_CELLS else ROWS // 2
     height, row_bytes = CPU_TILE if device.is_cpu else GPU_TILE
     if image_height == window.shape[1] == 1:  # one long signal
         rows, height, row_bytes = 1, 1, row_bytes * height // 2
+    while height < window.shape[1]:  # or most of what is read would be the tile's surroundings
+        height *= 2
     width = max(row_bytes // itemsize, MIN_TILE_WIDTH)
     lanes = vector_lanes(device, itemsize)
     margin = round_up(window.before[2] * frame.channels, lanes)

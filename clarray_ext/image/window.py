@@ -1,6 +1,6 @@
 """A filter's window, and how an array's axes map onto the loops of the filter kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from math import prod
 from typing import NamedTuple
@@ -32,6 +32,13 @@ class Window(NamedTuple):
     @property
     def cells(self) -> int:
         return prod(self.shape) if self.mask is None else self.mask.count(1)
+
+    def lines(self) -> Iterator["Window"]:
+        """A box as one window for each axis that it extends along."""
+        for axis, n in enumerate(self.shape):
+            if n > 1:
+                shape = tuple(n if other == axis else 1 for other in range(len(self.shape)))
+                yield Window(shape, tuple(b if m > 1 else 0 for b, m in zip(self.before, shape, strict=True)))
 
     def as_array(self) -> np.ndarray:
         if self.mask is None:

@@ -55,7 +55,7 @@ def test_colour_median_equals_opencv(size):
 
 
 @pytest.mark.parametrize("border", BORDERS)
-@pytest.mark.parametrize(("function", "size"), [("median", 3), ("median", 13), ("max", 19)])
+@pytest.mark.parametrize(("function", "size"), [("median", 3), ("median", 13), ("max", 19), ("max", 67)])
 def test_borders_and_images_smaller_than_the_window(rng, border, function, size):
     rank = size * size // 2 if function == "median" else -1
     for shape in [(1, 1), (2, 2), (3, 5), (37, 35)]:
@@ -76,8 +76,8 @@ def test_an_undefined_border_keeps_the_shape_and_the_interior():
 def test_every_dtype_with_its_extremes_and_nan(rng, dtype):
     image = random_array(rng, (21, 70), dtype)
     image[:12] = rng.choice(edge_values(dtype), (12, 70))
-    # A network, counting, and one axis at a time.
-    for function, sides in [("median", (3, 3)), ("median", (2, 64)), ("min", (2, 25))]:
+    # A network, counting, and passes over a padded copy.
+    for function, sides in [("median", (3, 3)), ("median", (2, 64)), ("min", (2, 65))]:
         image[-2:] = image[-2:] if sides == (3, 3) else np.nan_to_num(image[:2])
         rank = 0 if function == "min" else sides[0] * sides[1] // 2
         actual = nonlinear_filter(image, function, sides, border="constant", constant=1)
@@ -94,7 +94,7 @@ def test_every_dtype_with_its_extremes_and_nan(rng, dtype):
         ("NCHW", (2, 3, 9, 8)),
     ],
 )
-@pytest.mark.parametrize(("function", "sides"), [("median", (3, 5)), ("median", (12, 13)), ("min", (9, 30))])
+@pytest.mark.parametrize(("function", "sides"), [("median", (3, 5)), ("median", (12, 13)), ("min", (9, 70))])
 def test_channels_and_images_do_not_mix(rng, layout, shape, function, sides):
     image = random_array(rng, shape, "u1")
     footprint = np.ones([dict(zip("HW", sides, strict=True)).get(letter, 1) for letter in layout], bool)
@@ -150,9 +150,9 @@ def test_pending_work_runs_inside_the_filter(rng):
 def test_options_do_not_reach_the_filter(rng):
     image = random_array(rng, (30, 40), "i1")
     with cx.options(saturate=True, activation="relu", fuse=False):
-        actual = nonlinear_filter(image, "max", 15), nonlinear_filter(image, "min", 15)
+        actual = nonlinear_filter(image, "max", 65), nonlinear_filter(image, "min", 65)
     for result, function in zip(actual, ("max", "min"), strict=True):
-        assert_same(result, SCIPY[function](image, 15, mode="nearest"))
+        assert_same(result, SCIPY[function](image, 65, mode="nearest"))
 
 
 @pytest.mark.parametrize(("dtype", "size"), [("u1", 3), ("u1", 15), ("u2", 15)])

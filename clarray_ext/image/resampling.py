@@ -1,0 +1,61 @@
+"""Records resampling as a lazy operation, so that whatever follows fuses with it."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..dtypes import INT32, INT64, DType
+from ..graph.node import Node
+from ..graph.op import Op
+from ..graph.record import apply, index, view
+from ..layout import Layout, Shape, dense
+from .interpolation import AXES, Recipe, interpolation
+from .sampling import Sampler
+
+MAX_MERGED_CHANNELS = 4  # rows this short would waste the lanes
+NARROW_LIMIT = 2**31 - 64  # leaves room for reading ahead
+
+
+class _Plan(NamedTuple):
+    op: Op
+    result: Layout
+    layout: Layout  # the same memory, as the operation indexes it
+    strides: tuple[Shape, ...]  # of the index operands
+    scalars: tuple[float, ...]  # all but the constant
+
+
+def resample(node: Node, samplers: tuple[Sampler, ...], result: DType, constant: float | None) -> Node:
+    """The result is pending, and in C order. A wide sampler comes alone."""
+    plan = _plan(node.layout, samplers, result, constant is not None)
+    indices = (index(node.context, plan.layout.shape, strides) for strides in plan.strides)
+    merged = apply(plan.op, node, *indices, *plan.scalars, constant or 0, layout=plan.layout)
+    return view(merged, plan.result)
+
+
+@lru_cache(256)
+def _plan(source: Layout, samplers: tuple[Sampler, ...], result: DType, constant: bool) -> _Plan:
+    shape, strides, last = list(source.shape), list(source.strides), samplers[-1].axis
+    scalars: dict[str, float] = {"channel_stride": source.strides[-1], "end": source.high + 1}
+    for letter, sampler in zip(AXES, samplers, strict=False):
+        own = sampler.scalars() | {"stride": strides[sampler.axis]}
+        scalars |= {f"{letter}_{name}": value for name, value in own.items()}
+        shape[sampler.axis], strides[sampler.axis] = sampler.outputs, 0
+    whole, channels = dense(result, tuple(shape)), 1
+    if last == len(shape) - 2 and shape[-1] <= MAX_MERGED_CHANNELS:
+        channels = max(shape[-1], 1)
+        shape[last:], strides[last:] = [shape[last] * shape[-1]], [0]
+    largest = max(source.high - source.low, *shape, *(sampler.largest_term for sampler in samplers))
+    recipe = Recipe(
+        source.dtype,
+        result,
+        INT32 if largest < NARROW_LIMIT else INT64,
+        samplers[0].kind,
+        len(samplers),
+        constant,
+        along_rows=last == len(shape) - 1,
+        channels=channels,
+        packed=source.strides[last] == channels and (channels == 1 or source.strides[-1] == 1),
+    )
+    op = interpolation(recipe)
+    counters = (tuple(int(axis == sampler.axis) for axis in range(len(shape))) for sampler in samplers)
+    values = tuple(scalars[name] for name in op.names if name in scalars)
+    return _Plan(op, whole, dense(result, tuple(shape)), (tuple(strides), *counters), values)
