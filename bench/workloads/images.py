@@ -113,7 +113,7 @@ def _frames_and_dark(rng):
 def _prepare(xp, frames, dark):
     clean = cx.image.nonlinear_filter(cx.subtract(frames, dark, saturate=True), "median", layout="NHWC")
     small = cx.image.resize(clean, (224, 224), layout="NHWC", dtype=np.float32)
-    return xp.ascontiguousarray(((small - MEAN) / DEVIATION).transpose(0, 3, 1, 2))
+    return cx.ascontiguousarray(((small - MEAN) / DEVIATION).transpose(0, 3, 1, 2))
 
 
 def _prepare_with_scipy(xp, frames, dark):

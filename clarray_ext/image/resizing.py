@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
-from ..dtypes import BOOL, FLOAT32, DType, device_dtype
+from ..dtypes import BOOL, FLOAT32, FLOAT64, DType, device_dtype
+from ..errors import Unsupported
 from ..graph.casts import saturating_cast_op
 from ..graph.node import Node
 from ..graph.record import apply
 from ..layout import dense
+from ..options import options
+from ..quant import QuantizedArray
 from .arguments import as_image, choice, height_axis, positive_sizes, real_constant
 from .resampling import resample
 from .sampling import AREA, CUBIC, LINEAR, NEAREST, SAMPLINGS, WIDE_CUBIC, WIDE_KINDS, WIDE_LINEAR, Sampler
@@ -22,6 +25,7 @@ METHODS = {
     "area": (AREA, AREA),
 }
 BORDERS = ("replicate", "constant", "undefined")
+AFFINE_SCHEMES = ("qasymm8", "qasymm8_signed", "qsymm8", "qsymm16", "qasymm16")
 
 
 def resize(
@@ -56,7 +60,9 @@ def resize(
     sides = positive_sizes(size)
     if len(sides) != 2:
         raise ValueError(f"size must be (height, width), not {size!r}")
-    image = as_image(x)
+    # Weights add up to 1, so the codes can be resized first, and the image is never expanded to floats.
+    of_codes = _is_affine(x) and outside is None and dtype is None
+    image, dtype = (x.codes, FLOAT32) if of_codes else (as_image(x), dtype)
     first = height_axis(layout, image.shape)
     if 0 in image.shape[first : first + 2]:
         raise ValueError(f"cannot resize an image with no pixels, of shape {image.shape}")
@@ -74,7 +80,15 @@ def resize(
         node = _sample(image._value(), samplers, result, outside)
         if node.dtype != result:
             node = apply(saturating_cast_op(node.dtype, result), node)
-        return CLArray._of(node)
+        resized = CLArray._of(node)
+    if not of_codes:
+        return resized
+    with options(saturate=False, activation=None):
+        return (resized - x.zero_point.astype(FLOAT32)) * x.scale
+
+
+def _is_affine(x: Any) -> bool:
+    return isinstance(x, QuantizedArray) and x.scheme in AFFINE_SCHEMES and x.axis is None
 
 
 def _sample(node: Node, samplers: tuple[Sampler, ...], result: DType, outside: float | None) -> Node:
@@ -82,7 +96,9 @@ def _sample(node: Node, samplers: tuple[Sampler, ...], result: DType, outside: f
         return node
     if samplers[0].kind == NEAREST:
         return resample(node, samplers, node.dtype, None)
-    work = np.result_type(node.dtype, result, FLOAT32)
+    work = np.result_type(result, FLOAT32, *([node.dtype] if node.dtype.kind == "f" else []))
+    if work == FLOAT64 and not (device := node.context.device).float64:
+        raise Unsupported(f"interpolating to {result} needs float64, which {device} lacks: resize as float32")
     # Wide windows go one axis at a time, rows first: that pass reads whole vectors, and leaves less to do.
     for some in [(sampler,) for sampler in samplers] if samplers[0].kind in WIDE_KINDS else [samplers]:
         node = resample(node, some, work, outside)

@@ -139,6 +139,13 @@ def test_every_dtype(rng, dtype):
         assert_close(resize(image, (4, 80)), expected, 10 * np.finfo(dtype).eps if dtype.kind == "f" else 0)
 
 
+def test_only_antialiasing_sees_every_pixel():
+    row = np.uint8([[0] * 7 + [80]])
+    assert_same(resize(row, (1, 2)), np.uint8([[0, 0]]))
+    assert_same(resize(row, (1, 2), method="area"), np.uint8([[0, 20]]))
+    assert_same(resize(row, (1, 2), antialias=True), np.uint8([[0, 14]]))
+
+
 def test_overshoot_saturates_unless_the_result_is_float():
     edge = np.array([[0, 0, 255, 255]], "u1")
     exact = onnx_resize(edge.astype("f4"), (1, 12), "bicubic", "center")
@@ -199,16 +206,32 @@ def test_nan_does_not_reach_outputs_that_give_it_no_weight(settings):
     np.testing.assert_array_equal(actual[0, ::2], [1, np.nan, 3])
 
 
-def test_quantized_input_means_its_real_values(rng):
-    quantized = cx.QuantizedArray(random_array(rng, (9, 11), "u1"), 0.25, 100)
+@pytest.mark.parametrize(
+    ("scheme", "shared"),
+    [("qasymm8", {}), ("qsymm8", {"axis": 1}), ("qasymm8", {"block_size": 4}), ("nf4", {})],
+)
+def test_quantized_input_means_its_real_values(rng, scheme, shared):
+    quantized = cx.quantize(random_array(rng, (9, 11), "f4"), scheme, **shared)
     real = quantized.dequantize().get()
-    assert_close(resize(quantized, (20, 7)), cv2.resize(real, (7, 20)), 1e-4)
+    with cx.options(activation="relu"):
+        assert_close(resize(quantized, (20, 7)), cv2.resize(real, (7, 20)), 1e-5)
+    bordered = {"border": "constant", "constant": 5}
+    assert_same(resize(quantized, (20, 7), **bordered), resize(real, (20, 7), **bordered).get())
+
+
+def test_a_quantized_image_is_not_expanded(rng):
+    quantized = cx.QuantizedArray(random_array(rng, (9, 11), "u1"), 0.25, 100)
+    with cx.profile() as profile:
+        larger = resize(quantized, (18, 11), method="nearest").wait()
+    assert len(profile.kernels) == 1
+    assert_same(larger, quantized.dequantize().get().repeat(2, 0))
 
 
 def test_only_wide_types_need_float64():
     with masked_context(float64=False):
         assert_same(resize(np.uint16([[0, 10]]), (1, 4), method="bilinear"), np.uint16([[0, 2, 8, 10]]))
         assert_same(resize(np.float64([[0.1]]), (1, 2), method="nearest"), np.float64([[0.1, 0.1]]))
+        assert_same(resize(np.int32([[0, 10]]), (1, 4), dtype="f4"), np.float32([[0, 2.5, 7.5, 10]]))
         with pytest.raises(TypeError, match="needs float64"):
             resize(np.float64([[0, 10]]), (1, 4))
 
