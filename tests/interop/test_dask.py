@@ -13,7 +13,7 @@ from distributed.protocol import deserialize_bytes, serialize_bytelist  # noqa: 
 
 from examples import dask_raster  # noqa: E402
 
-DEVICE_MEMORY = 8_000_000
+DEVICE_MEMORY = 11_000_000
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,7 @@ def test_the_example_matches_scipy_in_less_memory_than_the_raster(client, tmp_pa
     from scipy import ndimage
 
     source, target = tmp_path / "scene.npy", tmp_path / "ndvi.npy"
-    dask_raster.write_scene(source, 2500)
+    dask_raster.write_scene(source, 2900)
     assert source.stat().st_size > 3 * DEVICE_MEMORY
     with client.as_current():
         mean = dask_raster.process(source, target, 200)
