@@ -3,7 +3,7 @@
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
 
 #define RAKE 8
-#define PREFIX_WORDS (GROUP_SIZE + GROUP_SIZE / RAKE + 1)
+#define PREFIX_WORDS (GROUP_SIZE + 2 * GROUP_SIZE / RAKE)
 
 // The sum of `mine` over the threads before this one, and in `total` over all of them. `scratch` has
 // PREFIX_WORDS words, and may be used again after the next barrier.
@@ -38,10 +38,10 @@ INLINE uint group_prefix(uint mine, local uint *scratch, uint *total) {
             scratch[lane * columns + me] = sum;
             sum = next;
         }
-        if (me == columns - 1) sums[columns] = sum;
+        sums[columns + me] = sum;  // only the last is read, but PoCL miscompiles a test for it
     }
     SYNC();
-    *total = sums[columns];
+    *total = sums[2 * columns - 1];
     return scratch[slot];
 #endif
 }
