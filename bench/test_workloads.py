@@ -54,7 +54,10 @@ def test_workload(name, peer_name, benchmark):
     def batch(calls):
         start = time.perf_counter()
         for _ in range(calls - 1):
-            once()
+            result = once()
+            if len(expected) > 1:  # or we would never store an output that another output has used
+                library.finish(result)
+            del result
         library.finish(result := once())
         return time.perf_counter() - start, result
 

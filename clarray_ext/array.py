@@ -305,7 +305,7 @@ class CLArray(Operators):
     ) -> Self:
         """NumPy's cast. With `saturate`, integers clamp, floats round half to even, and NaN gives 0."""
         dtype = _exact_dtype(dtype)
-        if not np.can_cast(self.dtype, dtype, casting):
+        if casting != "unsafe" and not np.can_cast(self.dtype, dtype, casting):
             raise TypeError(
                 f"Cannot cast array data from {self.dtype!r} to {dtype!r} according to the rule {casting!r}"
             )
@@ -378,6 +378,8 @@ class CLArray(Operators):
         return self.copy().reshape(wanted)
 
     def ravel(self, order: Any = "C") -> Self:
+        if order == "C" and self._layout.c_contiguous:
+            return self._view(layout.dense(self.dtype, (self.size,)))
         if order in ("K", "k"):
             return self.transpose(self._layout.memory_order()).ravel()
         target = layout.dense_like(self._layout, self.dtype, order)

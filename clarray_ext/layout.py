@@ -24,7 +24,19 @@ _interned: "WeakValueDictionary[tuple[Any, ...], Layout]" = WeakValueDictionary(
 class Layout:
     """A dtype, shape and strides. Equal layouts are one object, so they hash in nanoseconds."""
 
-    __slots__ = ("__weakref__", "dense", "dtype", "high", "low", "nbytes", "shape", "size", "strides")
+    __slots__ = (
+        "__weakref__",
+        "c_contiguous",
+        "dense",
+        "dtype",
+        "f_contiguous",
+        "high",
+        "low",
+        "nbytes",
+        "shape",
+        "size",
+        "strides",
+    )
 
     dtype: DType
     shape: Shape
@@ -34,6 +46,8 @@ class Layout:
     low: int  # the lowest and highest element reached, relative to the first
     high: int
     dense: bool  # the elements fill a gapless range upward, in some order of axes
+    c_contiguous: bool
+    f_contiguous: bool
 
     def __new__(cls, dtype: DType, shape: Shape, strides: Shape) -> "Layout":
         self = _interned.get((dtype, shape, strides))
@@ -47,6 +61,8 @@ class Layout:
         self.low = sum(r for r in reach if r < 0)
         self.high = sum(r for r in reach if r > 0)
         self.dense = self.is_contiguous(self.memory_order())
+        self.c_contiguous = self.dense and self.is_contiguous(range(len(shape)))
+        self.f_contiguous = self.dense and self.is_contiguous(range(len(shape))[::-1])
         return _interned.setdefault((dtype, shape, strides), self)
 
     def __repr__(self) -> str:
@@ -61,14 +77,6 @@ class Layout:
         return not self.size or all(
             n == 1 or have == want for n, have, want in zip(self.shape, self.strides, packed, strict=True)
         )
-
-    @property
-    def c_contiguous(self) -> bool:
-        return self.is_contiguous(range(len(self.shape)))
-
-    @property
-    def f_contiguous(self) -> bool:
-        return self.is_contiguous(range(len(self.shape))[::-1])
 
 
 def _packed_strides(shape: Shape, order: Sequence[int]) -> Shape:

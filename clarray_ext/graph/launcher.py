@@ -11,7 +11,7 @@ from . import policy
 from .design import Design, Plan
 from .map import design_assign, design_compute
 from .matcher import make_matcher
-from .node import SEEN_ONCE, Node, upstream
+from .node import SEEN_ONCE, Node, members_of
 from .trace import Graph, trace
 
 Skeleton: TypeAlias = Callable[..., Design]
@@ -84,25 +84,29 @@ def compute(node: Node) -> None:
     if node.buffer is None:
         with node.context.lock:
             if node.buffer is None:
-                compute_together([node, *policy.siblings(node)])
+                compute_together([node, *policy.siblings(node, node.context.pending)])
 
 
 def compute_all(nodes: Sequence[Node]) -> None:
     """Compute nodes that are listed oldest first, in one kernel where they share work."""
-    wanted = set(nodes)
+    wanted, age = {id(node): node for node in nodes}, {node: n for n, node in enumerate(nodes)}
     for node in reversed(nodes):
         with node.context.lock:
             if node.buffer is None:
-                inside = upstream([node])[::-1] if len(nodes) > 1 else [node]
-                parts = [n for n in inside if n in wanted and n.is_pending and n.shape == node.shape]
-                compute_together([*parts[: policy.MAX_BUFFERS], *policy.siblings(node)])
+                inside = (
+                    [wanted[token] for token in wanted.keys() & members_of(node)] if len(nodes) > 1 else []
+                )
+                parts = [n for n in inside if n is not node and n.buffer is None and n.shape == node.shape]
+                parts.sort(key=age.__getitem__, reverse=True)  # so that the kernel is the same each time
+                siblings = policy.siblings(node, node.context.pending)
+                compute_together([node, *parts[: policy.MAX_BUFFERS], *siblings])
 
 
 def compute_together(roots: list[Node]) -> None:
     """Compute pending nodes of one shape, in one kernel if the limits allow. The caller holds the lock."""
     root = roots[0]
     context = root.context
-    plan = context.likely_plans.get(root.form)
+    plan: Any = context.likely_plans.get(root.form)
     if plan is not None and len(roots) == 1 and (found := plan.matcher(root)):
         nodes, arguments = found
     elif not root.layout.size:
@@ -155,7 +159,7 @@ def launch_dropped(context: Context) -> None:
             node = dropped.pop()
             try:
                 if node.buffer is None:
-                    compute_together([node, *policy.sharing_work(node, dropped)] if dropped else [node])
+                    compute_together([node, *policy.siblings(node, dropped)] if dropped else [node])
                 elif node.users:
                     compute_all(policy.pinning_readers(node))
             except (MemoryError, BuildError):

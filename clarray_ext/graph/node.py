@@ -168,11 +168,16 @@ def members_of(node: Node) -> set[int]:
 
     It is remembered, so it overcounts once part of the graph has been computed.
     """
-    if node.buffer is not None:
-        return set(range(id(node), id(node) + min(node.weight, FULL_MEMORY_WEIGHT)))
-    if node.members is None:
-        node.members = ({id(node)} if node.is_pending else set()).union(*map(members_of, node.sources))
-    return node.members
+    members = node.members
+    if members is None:
+        if node.buffer is not None:
+            return set(range(id(node), id(node) + min(node.weight, FULL_MEMORY_WEIGHT)))
+        members = set() if node.form.kind != ELEMENTWISE else {id(node)}
+        for source in node.sources:
+            if source.weight:
+                members |= source.members or members_of(source)
+        node.members = members
+    return members
 
 
 def downstream(start: Iterable[Node]) -> list[Node]:

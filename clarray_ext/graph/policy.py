@@ -3,6 +3,8 @@
 These choices change speed and memory, never a result.
 """
 
+from collections.abc import Collection
+
 from ..cl.memory import Buffer
 from .node import (
     ELEMENTWISE,
@@ -14,7 +16,6 @@ from .node import (
     Node,
     downstream,
     members_of,
-    upstream,
 )
 from .op import Pointer
 from .trace import BUFFER, Graph
@@ -24,7 +25,7 @@ MAX_REPEATED_COST = 12  # per element, of evaluating a value more than once with
 CHEAP_OPS = 5  # so few operations are not worth storing or sharing
 GPU_OPERATIONS_PER_BYTE, CPU_OPERATIONS_PER_BYTE = 8, 2  # that take as long as moving it
 LARGE = 1 << 16  # elements from which a pass over memory costs more than a few microseconds of planning
-MAX_SIBLINGS = 3
+MAX_SIBLINGS, MAX_SEARCHED = 3, 32
 PINNED_BYTES = 1 << 22  # a buffer this large is not kept alive just for a much smaller result
 
 
@@ -105,34 +106,22 @@ def halve(graph: Graph) -> None:
         raise ComputeFirst(min(parts)[1])
 
 
-def siblings(root: Node) -> list[Node]:
-    """Other results that users hold and that share real work with `root`."""
-    if root.weight <= CHEAP_OPS or root.layout.size < LARGE:
+def siblings(root: Node, others: Collection[Node]) -> list[Node]:
+    """Those of `others` that are finished results and share real work with `root`."""
+    if root.weight <= CHEAP_OPS or root.layout.size < LARGE or len(others) > MAX_SEARCHED:
         return []
-    nodes = upstream([root])
-    inside = set(nodes)
-    outside = [
-        reader
-        for node in nodes
-        if node.weight >= CHEAP_OPS and node is not root and node.is_pending
-        for reader in node.readers()
-        if reader not in inside
-    ]
-    if not outside:
-        return []
-    after_root = set(downstream([root]))
-    return [
-        node
-        for node in downstream(outside)
-        if node.is_held and node.shape == root.shape and node not in after_root and not node.readers()
-    ][:MAX_SIBLINGS]
-
-
-def sharing_work(root: Node, others: list[Node]) -> list[Node]:
-    """Those of a few other results that can share operations with `root` in one kernel."""
-    alike = [node for node in others[-MAX_SIBLINGS:] if node.buffer is None and node.shape == root.shape]
-    work = {node for node in upstream([root]) if node.is_pending} if alike else set()
-    return [node for node in alike if not work.isdisjoint(upstream([node]))]
+    found = []
+    for node in list(others):
+        if (
+            node is not root
+            and node.buffer is None
+            and not node.users
+            and node.layout.shape == root.layout.shape
+        ):
+            shared = members_of(node) & members_of(root)
+            if len(shared) >= CHEAP_OPS and id(root) not in shared:
+                found.append(node)
+    return found[:MAX_SIBLINGS]
 
 
 def next_cut(nodes: list[Node], limit: int) -> list[Node]:
@@ -147,17 +136,23 @@ def next_cut(nodes: list[Node], limit: int) -> list[Node]:
         return []
     # The held values with a long nameless past are a loop's state. Cutting at all of them at once lets
     # go of that past, and falls on an iteration boundary, so every round gives the same kernel.
-    held = [n for n in downstream(earlier) if n.is_held][-MAX_BUFFERS:]
-    state = [n for n in held if len(_nameless_past(n, set())) >= limit // 2]
+    held = [n for n in list(node.context.pending)[-MAX_SEARCHED:] if n.buffer is None]
+    work = members_of(node)
+    related = [n for n in held if len(members_of(n) & work) >= limit // 2]
+    state = [n for n in related if _has_nameless_past(n, limit // 2)][: MAX_BUFFERS // 2]
     return [n for n in state if n.shape == state[0].shape] or [max(earlier, key=lambda n: len(members_of(n)))]
 
 
-def _nameless_past(node: Node, found: set[Node]) -> set[Node]:
-    for source in node.sources:
-        if source.buffer is None and not source.is_held and source not in found:
-            found.add(source)
-            _nameless_past(source, found)
-    return found
+def _has_nameless_past(node: Node, length: int) -> bool:
+    past, queue = set(), [node]
+    for later in queue:
+        for source in later.sources:
+            if source.buffer is None and source not in past and not source.is_held:
+                past.add(source)
+                queue.append(source)
+        if len(past) >= length:
+            return True
+    return False
 
 
 def pinning_readers(node: Node) -> list[Node]:

@@ -28,6 +28,8 @@ class Storage:
 
     def __del__(self) -> None:
         """Takes no lock and launches nothing, since it can run anywhere."""
+        if HELD is None:  # the interpreter is exiting, and has cleared this module
+            return
         node = self.node
         node.state &= ~HELD
         node.context.pending.pop(node, None)

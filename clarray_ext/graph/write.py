@@ -10,6 +10,7 @@ from .storage import READ_ONLY, View
 
 MAX_TRACKED_READERS = 32  # beyond this, computing them all is cheaper than checking each at every write
 SWAP_BYTES = 1 << 22  # from here, copying a rim in extra launches beats a second pass over the interior
+GPU_SPEED = 32  # at such a pass, as a multiple of a CPU's
 EXPORTED_WEIGHT = 1 << 30
 
 
@@ -41,7 +42,7 @@ def write(target: View, value: Node) -> None:
         if context.dropped:
             launch_dropped(context)
         touched = _touched_readers(old, layout, offset)
-        if touched and value.is_held and old.layout.nbytes < SWAP_BYTES:
+        if touched and value.is_held and not _worth_swapping(old):
             compute(value)  # most likely it is the only reader, and the search below can be skipped
             touched.clear()
             touched = _touched_readers(old, layout, offset)
@@ -132,6 +133,10 @@ def _safe_in_place(value: Node, affected: list[Node], old: Node, layout: Layout,
     )
 
 
+def _worth_swapping(node: Node) -> bool:
+    return node.layout.nbytes >= SWAP_BYTES * (1 if node.context.device.is_cpu else GPU_SPEED)
+
+
 def _swap(target: View, value: Node) -> bool:
     """Write a box that fills most of its array into a new buffer, and copy the rim around it.
 
@@ -139,7 +144,7 @@ def _swap(target: View, value: Node) -> bool:
     """
     old, box = target._storage.node, target._layout
     whole = old.layout
-    if whole.nbytes < SWAP_BYTES or 2 * box.size < whole.size or old.state & EXPORTED:
+    if not _worth_swapping(old) or 2 * box.size < whole.size or old.state & EXPORTED:
         return False
     if box.dtype != whole.dtype or box.strides != whole.strides:
         return False

@@ -7,7 +7,7 @@ that is fused into it. So a sum is the same on every run, fused or not.
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..cl.device import Device
 from ..dtypes import UINT8, DType, c_type, is_double, scalar_converter
@@ -51,7 +51,8 @@ class Reducer:
         return [op.result for op in self.merge]
 
 
-class _Pass(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Pass:
     kept: Shape  # axes, slowest first
     reduced: Shape
     along: bool  # the lanes run along the reduced axes
@@ -59,32 +60,35 @@ class _Pass(NamedTuple):
     team: int  # threads that share one output
     span: int  # reduced elements for one work-group
     splits: int
-    partial: tuple[Shape, Shape]  # the shape of the partial results, and which axis of it is left to reduce
-    result: Layout
+    resumes: bool  # its input is partial states
+    outputs: tuple[Layout, ...]  # the result, or each field of the partial states
+    following: "_Pass | None"  # which reduces those
 
 
 def reduce(node: Node, reducer: Reducer, axes: Shape, keepdims: bool = False) -> Node:
     """Reduce over sorted, distinct `axes`. Each element is first cast to the reducer's value dtype."""
     context, device = node.context, node.context.device
-    if not device.float64 and any(map(is_double, (node.dtype, *reducer.dtypes))):
-        raise Unsupported(f"{reducer.name} needs float64, which {device} lacks")
+    plan: _Pass | None = _plan_pass(node.layout, reducer, axes, keepdims, device)
     if context.dropped:
         launch_dropped(context)
-    plan = _plan_pass(node.layout, reducer, axes, keepdims, device)
     if not node.layout.size:
-        return fill(context, plan.result, reducer.identity if plan.result.size else 0)
-    result, roots = computed(context, plan.result), [node]
-    identity = scalar_converter(reducer.dtypes[0])(reducer.identity)
-    resumes = False
-    while plan.splits > 1:
-        shape, left = plan.partial
-        partials = [computed(context, dense(dtype, shape)) for dtype in reducer.dtypes]
-        parameters = partials[0].buffer, partials[-1].buffer, identity
-        launch(context, _design, (reducer, plan, resumes), roots, parameters)
-        plan = _plan_pass(partials[0].layout, reducer, left, False, device, True)
-        roots, resumes = partials, True
-    launch(context, _design, (reducer, plan, resumes), roots, (result.buffer, result.buffer, identity))
-    return result
+        result = _result_layout(node.layout, reducer, axes, keepdims)
+        return fill(context, result, reducer.identity if result.size else 0)
+    roots, identity = [node], scalar_converter(reducer.merge[0].result)(reducer.identity)
+    while plan is not None:
+        outputs = [computed(context, layout) for layout in plan.outputs]
+        launch(context, _design, (reducer, plan), roots, (outputs[0].buffer, outputs[-1].buffer, identity))
+        roots, plan = outputs, plan.following
+    return roots[0]
+
+
+def _result_layout(layout: Layout, reducer: Reducer, axes: Shape, keepdims: bool) -> Layout:
+    remaining = [axis for axis in range(len(layout.shape)) if keepdims or axis not in axes]
+    return dense(
+        reducer.finish.result,
+        tuple(1 if axis in axes else layout.shape[axis] for axis in remaining),
+        tuple(remaining.index(axis) for axis in layout.memory_order() if axis in remaining),
+    )
 
 
 def _power_of_two(at_most: int) -> int:
@@ -93,8 +97,17 @@ def _power_of_two(at_most: int) -> int:
 
 @lru_cache(1024)
 def _plan_pass(
-    layout: Layout, reducer: Reducer, axes: Shape, keepdims: bool, device: Device, resumes: bool = False
+    layout: Layout,
+    reducer: Reducer,
+    axes: Shape,
+    keepdims: bool,
+    device: Device,
+    result: Layout | None = None,
 ) -> _Pass:
+    """`result` is given for the passes after the first."""
+    if not device.float64 and any(map(is_double, (layout.dtype, *reducer.dtypes))):
+        raise Unsupported(f"{reducer.name} needs float64, which {device} lacks")
+    resumes, result = result is not None, result or _result_layout(layout, reducer, axes, keepdims)
     shape, order = layout.shape, layout.memory_order()
     kept = tuple(axis for axis in order if axis not in axes)
     reduced = axes if reducer.indexed or reducer.ordered else tuple(a for a in order if a in axes)
@@ -110,14 +123,13 @@ def _plan_pass(
     if reducer.ordered:
         team, span = 1, length
     splits = -(-length // max(span, 1))
-    partial = ((outputs, splits), (1,)) if along else ((splits, outputs), (0,))
-    remaining = [axis for axis in range(len(shape)) if keepdims or axis not in axes]
-    result = dense(
-        reducer.finish.result,
-        tuple(1 if axis in axes else shape[axis] for axis in remaining),
-        tuple(remaining.index(axis) for axis in order if axis in remaining),
+    if splits <= 1 or not outputs:
+        return _Pass(kept, reduced, along, lanes, team, span, splits, resumes, (result,), None)
+    partials = tuple(
+        dense(dtype, (outputs, splits) if along else (splits, outputs)) for dtype in reducer.dtypes
     )
-    return _Pass(kept, reduced, along, lanes, team, span, splits, partial, result)
+    following = _plan_pass(partials[0], reducer, (int(along),), False, device, result)
+    return _Pass(kept, reduced, along, lanes, team, span, splits, resumes, partials, following)
 
 
 def _share_out(
@@ -144,7 +156,7 @@ def _share_out(
     return team, -(-length // (splits * granule)) * granule
 
 
-def _design(graph: Graph, reducer: Reducer, plan: _Pass, resumes: bool) -> Design:
+def _design(graph: Graph, reducer: Reducer, plan: _Pass) -> Design:
     device, shape, dtypes = graph.device, graph.layout().shape, reducer.dtypes
     flow = lower(graph, range(len(graph.roots)), dtypes=dtypes)
     lanes = vector_lanes(device, flow.widest) if reducer.exact and plan.along else plan.lanes
@@ -181,7 +193,7 @@ def _design(graph: Graph, reducer: Reducer, plan: _Pass, resumes: bool) -> Desig
             "HAS_EXTRA": len(dtypes) - 1,
             "INDEXED": int(reducer.indexed),
             "ORDERED": int(reducer.ordered),
-            "RESUMES": int(resumes),
+            "RESUMES": int(plan.resumes),
             "FINAL": int(plan.splits == 1),
             "NO_EXTRA": no_index if reducer.indexed else "((extra_t){0})",
             "LANE_NUMBERS": f"({c_type(extra, lanes)})({', '.join(map(str, range(lanes)))})",

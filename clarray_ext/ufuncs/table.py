@@ -174,6 +174,8 @@ row(
     np.expm1,
     f=math("expm1(x)"),
     c=complex_math("""
+        if (x.im == 0) return make_$T(expm1(x.re), x.im);
+        if (isinf(x.re)) return make_$T(exp_$T(x).re - 1, exp_$T(x).im);
         $E s = sin(x.im / 2);
         return make_$T(expm1(x.re) * cos(x.im) - 2 * s * s, exp(x.re) * sin(x.im));
     """),

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
+from clarray_ext.graph import write
 from tests.support import assert_same
 
 
@@ -59,7 +60,8 @@ def test_overlapping_operands(n):
 
 
 @pytest.mark.parametrize("box", [np.s_[1:-1, 1:-1], np.s_[2:, :-2], np.s_[:-2, 2:]], ids=str)
-def test_a_large_stencil_update_makes_one_pass(box, rng):
+def test_a_large_stencil_update_makes_one_pass(box, rng, monkeypatch):
+    monkeypatch.setattr(write, "GPU_SPEED", 1)
     host = rng.random((1030, 1101), "f4")
     device = cx.asarray(host)
     with cx.profile() as profile:
