@@ -20,7 +20,6 @@ from ..graph.storage import READ_ONLY
 from ..layout import Shape, broadcast, dense
 from .arguments import Granularity, checked_codes, checked_scale, checked_zero_point, find_scheme
 from .blocks import BlockStore, check_encodable, check_row_length
-from .calibration import calibrate
 from .coded import CodedStore, stored_codes
 from .formats import Format
 from .indexing import is_basic, select
@@ -322,8 +321,8 @@ def quantize(
         scale = shared.arrange("scale", checked_scale(scale), x.context)
     if zero_point is not None:
         zero_point = checked_zero_point(zero_point, row, shared, x.context)
-    x, along = shared.to_store(x), (shared.stored_axis, shared.block_size)
-    store = CodedStore.encode(x, row, *calibrate(x, row, *along, scale, zero_point), *along, rounding)
+    x = shared.to_store(x)
+    store = CodedStore.encode(x, row, scale, zero_point, shared.stored_axis, shared.block_size, rounding)
     if uploaded:  # nothing else holds the floats, and waiting would keep them in memory
         compute(store.data._value())
     return QuantizedArray._over(store, shared.window(x.shape))

@@ -49,12 +49,12 @@ def calibrate(
 
     if scale is None:
         scale = (
-            choose(_spanning_scale_op(scheme))
+            choose(spanning_scale_op(scheme))
             if zero_point is None
-            else choose(_scale_op(scheme), zero_point)
+            else choose(fitting_scale_op(scheme), zero_point)
         )
     if zero_point is None:
-        zero_point = choose(_zero_point_op(scheme), scale)
+        zero_point = choose(zero_point_op(scheme), scale)
     compute_all(chosen)
     return scale, zero_point
 
@@ -81,7 +81,7 @@ _USABLE = "return x.re == x.im ? 1 : fmax(scale, FLT_MIN);"
 
 
 @cache
-def _spanning_scale_op(scheme: Scheme) -> Op:
+def spanning_scale_op(scheme: Scheme) -> Op:
     """The range spread over all the codes, as in ONNX's DynamicQuantizeLinear."""
     steps = scheme.high - scheme.low
     code = f"""
@@ -93,7 +93,7 @@ def _spanning_scale_op(scheme: Scheme) -> Op:
 
 
 @cache
-def _scale_op(scheme: Scheme) -> Op:
+def fitting_scale_op(scheme: Scheme) -> Op:
     """The least scale at which the range fits on both sides of a given zero point."""
     high = scheme.levels.largest if scheme.levels else scheme.high
     low = -high if scheme.centred else scheme.low
@@ -106,6 +106,6 @@ def _scale_op(scheme: Scheme) -> Op:
 
 
 @cache
-def _zero_point_op(scheme: Scheme) -> Op:
+def zero_point_op(scheme: Scheme) -> Op:
     code = f"convert_$R(convert_int$N(rint(fmin({scheme.low} - x.re / y, {scheme.high}.0f))))"
     return Op("calibrate", (COMPLEX64, FLOAT32), scheme.dtype, code, 2 * DIVISION)

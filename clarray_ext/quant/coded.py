@@ -12,14 +12,12 @@ from ..dtypes import FLOAT32, FLOAT64, UINT8, DType
 from ..graph import record
 from ..graph.node import Node
 from ..graph.write import write
-from ..layout import Layout, Shape, broadcast_strides, dense
-from .formats import BARE_CODES
-from .pack import pack
+from ..layout import Layout, Shape, broadcast_strides, dense, dense_like
+from .calibration import calibrate
+from .pack import NIBBLES, calibrate_and_pack, pack, packs_in_one_pass
 from .readers import block_parameter_op, field_op
 from .schemes import Scheme, decode_op, encode_op
 from .selection import Picked, Selection, Window, position_dtype
-
-NIBBLES = BARE_CODES[4]
 
 # A host scalar, or an array with an axis for each of the store's: of length 1 where it does not vary.
 Parameter: TypeAlias = np.generic | CLArray
@@ -42,12 +40,27 @@ class CodedStore:
         cls,
         x: CLArray,
         scheme: Scheme,
-        scale: Parameter,
-        zero_point: Parameter,
+        scale: Any,
+        zero_point: Any,
         axis: int | None,
         block_size: int | None,
         rounding: str,
     ) -> Self:
+        """Calibrates each parameter that is None."""
+        missing = scale is None and zero_point is None
+        if (
+            missing
+            and scheme.is_packed
+            and block_size
+            and packs_in_one_pass(x.device, x.shape[-1], block_size)
+        ):
+            data, scale, *rest = map(
+                CLArray._of, calibrate_and_pack(x._value(), scheme, block_size, rounding)
+            )
+            return cls(
+                scheme, x.shape, data, scale, rest[0] if rest else scheme.dtype.type(0), axis, block_size
+            )
+        scale, zero_point = calibrate(x, scheme, axis, block_size, scale, zero_point)
         outline = cls(scheme, x.shape, x, scale, zero_point, axis, block_size)
         codes = CLArray._of(outline._encoded(Window.whole(x.shape), x._value(), rounding))
         return replace(outline, data=stored_codes(codes, scheme))
@@ -61,6 +74,11 @@ class CodedStore:
         return [part for part in (self.data, self.scale, self.zero_point) if isinstance(part, CLArray)]
 
     @property
+    def layout(self) -> Layout:
+        """Where the codes lie, counting in codes."""
+        return dense(UINT8, self.shape) if self.scheme.is_packed else self.data._layout
+
+    @property
     def nbytes(self) -> int:
         return self.data.nbytes + self.scale.nbytes + self.zero_point.nbytes * self.scheme.has_zero_point
 
@@ -69,7 +87,7 @@ class CodedStore:
     def codes(self, where: Selection) -> CLArray:
         if not self.scheme.is_packed:
             return where.of(self.data)
-        return CLArray._of(self._unpacked(*where.positions(self.context, dense(UINT8, self.shape).strides)))
+        return CLArray._of(self._unpacked(*where.positions(self.context, self.layout.strides)))
 
     def _unpacked(self, positions: Node, start: int) -> Node:
         code = f"convert_char$N(as_int$N({NIBBLES.code} << 28) >> 28)"
@@ -94,7 +112,12 @@ class CodedStore:
         op = block_parameter_op(
             values.dtype, self.block_size, position_dtype(values.size * self.block_size), stride != 1
         )
-        return record.apply(op, values._value(), *places)
+        layout = None
+        if isinstance(where, Window):  # that of the codes, so that the result follows them and not C order
+            layout = dense_like(
+                Layout(values.dtype, where.shape, where.over(self.layout.strides)[0]), values.dtype
+            )
+        return record.apply(op, values._value(), *places, layout=layout)
 
     def _parameters(self, where: Selection) -> tuple[Any, Any]:
         return self.parameter("zero_point", where), self.parameter("scale", where)
@@ -149,7 +172,7 @@ class CodedStore:
             write(window.of(self.data), codes)
             return
         # Codes share bytes, so rewrite the whole blocks of NIBBLES that the window touches.
-        strides, offset = window.over(dense(UINT8, self.shape).strides)
+        strides, offset = window.over(self.layout.strides)
         box, size = Layout(self.scheme.dtype, window.shape, strides), NIBBLES.size
         first, end = (offset + box.low) // size * size, -(-(offset + box.high + 1) // size) * size
         count = min(end, prod(self.shape)) - first

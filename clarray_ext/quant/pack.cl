@@ -1,51 +1,82 @@
-// Packs blocks of 32 elements. A work-item takes one vector from each half of a block, since a byte holds
-// an element of each. With SCALE, the elements are floats: the block's team finds its scale, and encodes.
+// Packs chunks of 32 elements. A work-item takes one vector from each half of a chunk, since a byte holds
+// an element of each. The elements are codes, or else floats, for which a block's TEAM first agrees on
+// parameters: with SCALE a GGUF scale from their peak, and with CENTRED a scheme's from their range.
 
-#define TEAM (16 / LANES)
+#define FINITE(x) (fabs(x) < INFINITY ? (x) : 0)
+
+#ifdef SCALE
+// Of equal magnitudes the earliest wins, and its sign decides the scale's.
+#define FIRST(a, b) (fabs(b) > fabs(a) ? (b) : (a))
+#define SECOND FIRST
+INLINE int$N encode(float$N t) {
+    t = clamp(t == t ? t : 0, -256.0f, 256.0f);
+    return clamp(CODE, LOW, HIGH);
+}
+#else
+#define FIRST(a, b) ((b) < (a) ? (b) : (a))
+#define SECOND(a, b) ((b) > (a) ? (b) : (a))
+#endif
+
+// FIRST over the lanes of x and SECOND over those of y, keeping their order.
+INLINE float2 fold2(float2 x, float2 y) { return (float2)(FIRST(x.even, x.odd), SECOND(y.even, y.odd)); }
+INLINE float2 fold4(float4 x, float4 y) { return fold2(FIRST(x.even, x.odd), SECOND(y.even, y.odd)); }
+INLINE float2 fold8(float8 x, float8 y) { return fold4(FIRST(x.even, x.odd), SECOND(y.even, y.odd)); }
+INLINE float2 fold16(float16 x, float16 y) { return fold8(FIRST(x.even, x.odd), SECOND(y.even, y.odd)); }
 
 INLINE element_v fetch(PARAMETERS, index_t i) {
     index_t inside = min(i, a_length - 1);
     return a_load(inside, i + LANES <= a_length).v0;
 }
 
-#ifdef SCALE
-// Of equal magnitudes the earliest wins, and its sign decides the scale's.
-#define LARGER(early, late) (fabs(late) > fabs(early) ? (late) : (early))
-INLINE float peak4(float4 x) { float2 y = LARGER(x.even, x.odd); return LARGER(y.x, y.y); }
-INLINE float peak8(float8 x) { return peak4(LARGER(x.even, x.odd)); }
-INLINE float peak16(float16 x) { return peak8(LARGER(x.even, x.odd)); }
-#define FINITE(x) (fabs(x) < INFINITY ? (x) : 0)
-
-INLINE int$N encode(float$N t) {
-    t = clamp(t == t ? t : 0, -256.0f, 256.0f);
-    return clamp(CODE, LOW, HIGH);
-}
-#endif
-
 KERNEL {
-    index_t block = get_global_id(0) / TEAM, j = get_global_id(0) % TEAM * LANES;
-    index_t i = min(block, blocks - 1) * 32 + j;
+    uindex_t item = get_global_id(0);
+    index_t chunk = item / (16 / LANES), j = item % (16 / LANES) * LANES, i = min(chunk, chunks - 1) * 32 + j;
     element_v early = fetch(ARGUMENTS, i), late = fetch(ARGUMENTS, i + 16);
+
+#if defined(SCALE) || defined(CENTRED)
+    float$N a = FINITE(early), b = FINITE(late);
 #ifdef SCALE
-    float2 halves = (float2)(peak$N(FINITE(early)), peak$N(FINITE(late)));
-#if TEAM > 1
-    local float2 peaks[GROUP_SIZE];
-    uint me = get_local_id(0);
-    peaks[me] = halves;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    halves = peaks[me / TEAM * TEAM];
-    UNROLL for (int other = 1; other < TEAM; other++) halves = LARGER(halves, peaks[me / TEAM * TEAM + other]);
-#endif
-    float peak = LARGER(halves.x, halves.y);
-    float scale = clamp(SCALE, -65504.0f, 65504.0f), inverse = scale == 0 ? 0 : 1 / scale;
-    if (j == 0 && block < blocks) vstore_half_rte(scale, block, (global half *)d);
-    uchar$N first = convert_uchar$N(encode(early * inverse)), second = convert_uchar$N(encode(late * inverse));
+    float2 found = fold$N(a, b);  // the peak of each half
 #else
-    uchar$N first = as_uchar$N(early) & (uchar)15, second = as_uchar$N(late);
+    float2 found = fold$N(FIRST(a, b), SECOND(a, b));
 #endif
-    if (block >= blocks) return;
+#if TEAM > 1
+    local float2 shared[GROUP_SIZE];
+    uint me = get_local_id(0);
+    shared[me] = found;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    found = shared[me / TEAM * TEAM];
+    UNROLL for (int member = 1; member < TEAM; member++) {
+        float2 other = shared[me / TEAM * TEAM + member];
+        found = (float2)(FIRST(found.x, other.x), SECOND(found.y, other.y));
+    }
+#endif
+#endif
+    if (chunk >= chunks) return;
+
+#ifdef SCALE
+    float peak = FIRST(found.x, found.y);
+    float scale = clamp(SCALE, -65504.0f, 65504.0f), inverse = scale == 0 ? 0 : 1 / scale;
+    if (j == 0) vstore_half_rte(scale, chunk, (global half *)d);
+    uchar$N first = convert_uchar$N(encode(early * inverse)), second = convert_uchar$N(encode(late * inverse));
+#elif defined(CENTRED)
+    range_t range = {fmin(found.x, 0), fmax(found.y, 0)};
+#if CENTRED
+    float scale = choose_scale(range, 0);
+    code_t zero_point = 0;
+#else
+    float scale = choose_scale(range);
+    code_t zero_point = choose_zero_point(range, scale);
+    if (item % TEAM == 0) code_write(zero_points, item / TEAM, zero_point);
+#endif
+    if (item % TEAM == 0) ((global float *)scales)[item / TEAM] = scale;
+    uchar$N first = as_uchar$N(encode(early, zero_point, scale)), second = as_uchar$N(encode(late, zero_point, scale));
+#else
+    uchar$N first = as_uchar$N(early), second = as_uchar$N(late);
+#endif
+
 #if BITS == 4
-    bytes_store_aligned(qs, block * 16 + j, first | second << (uchar)4);
+    bytes_store_aligned(qs, chunk * 16 + j, (first & (uchar)15) | second << (uchar)4);
 #else
     bytes_store_aligned(qs, i, first);
     bytes_store_aligned(qs, i + 16, second);

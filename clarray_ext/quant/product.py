@@ -83,7 +83,7 @@ def _locate(store: Store, window: Window) -> tuple[_Weights, list[CLArray], list
     if scheme.bits not in BARE_CODES:
         return None
     data, block_size = store.data, store.block_size
-    chunks = _chunks(window, dense(UINT8, store.shape) if scheme.bits == 4 else data._layout, data._offset)
+    chunks = _chunks(window, store.layout, data._offset)
     if block_size:
         aligned = block_size % 16 == 0 or block_size >= store.shape[-1]
         if not aligned or window.axes[1] != store.axis or window.steps[1] != 1 or window.starts[-1] % CHUNK:

@@ -33,7 +33,7 @@ def test_codes_and_values_equal_onnx_runtime(rng, scheme):
     low, high = int(limits.min), int(limits.max)
     x = (rng.standard_normal(SHAPE) * high / 8).astype("f4")
     x[0] = np.round(x[0] * 8) / 8  # ties, where the scale is a quarter
-    x[1, 0, :2] = 3e9, -3e9
+    x[1, 0, :2] = 1e7, -1e7  # no larger: some releases of the oracle overflow int32 before they saturate
     found, wanted = [], []
     for granularity, shape in GRANULARITIES:
         scale = np.asarray(rng.choice([0.25, 0.1, 0.37], shape), "f4")
@@ -229,3 +229,16 @@ def test_bad_values():
     ]:
         with pytest.raises(error, match=cause):
             call()
+
+
+@pytest.mark.parametrize(("scheme", "block_size"), [("uint4", 32), ("int4", 128), ("nf4", 64)])
+def test_calibrating_while_packing_changes_nothing(rng, scheme, block_size):
+    x = (rng.standard_normal((9, 385)) + rng.integers(-4, 5, (9, 1))).astype("f4")
+    x[0], x[1, :3] = 0, (np.nan, np.inf, -np.inf)
+    device = cx.asarray(x)
+    with cx.profile() as p:
+        q = cx.quantize(device[:, :384], scheme, block_size=block_size)
+    assert len(p.kernels) == 1
+    in_steps = cx.quantize(device, scheme, block_size=block_size)[:, :384]  # it has a short last block
+    for name in ("codes", "scale", "zero_point"):
+        assert_same(getattr(q, name), getattr(in_steps, name).get(), name)
