@@ -256,7 +256,7 @@ class CLArray(Operators):
 
     def _assignable(self, value: Any) -> Node:
         """A value as NumPy's assignment takes it: cast unsafely, and without surplus leading axes."""
-        if isinstance(value, CLArray):
+        if isinstance(value := _without_a_download(value), CLArray):
             _warn_if_imaginary_is_lost(value.dtype, self.dtype)
         else:
             data = host.host_array(value, self.dtype)
@@ -478,6 +478,11 @@ def _warn_if_imaginary_is_lost(source: DType, target: DType) -> None:
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
 
 
+def _without_a_download(value: Any) -> Any:
+    """A type that lives on a device, as QuantizedArray does, gives its values through `_as_clarray`."""
+    return value._as_clarray() if hasattr(type(value), "_as_clarray") else value
+
+
 def _unpickle(data: np.ndarray, is_scalar: bool) -> CLArray:
     node = host.upload(as_context(None), data)
     return CLArray._result(node) if is_scalar else CLArray._of(node)
@@ -487,6 +492,8 @@ def asarray(
     obj: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: bool | None = None
 ) -> CLArray:
     """`obj` as a CLArray. Host data is always copied, so changing it later changes nothing here."""
+    if not isinstance(obj, CLArray) and copy is not False:
+        obj = _without_a_download(obj)
     if not isinstance(obj, CLArray):
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array: the data is on the host")

@@ -176,6 +176,8 @@ class QuantizedArray(RealValued):
         except Unsupported:  # a device without float64
             return self.dequantize().astype(dtype)
 
+    _as_clarray = dequantize
+
     def requantize(self, scheme: str | None = None, **parameters: Any) -> "QuantizedArray":
         """`cx.quantize` of the real values, by default in the same scheme."""
         return quantize(self, self.scheme if scheme is None else scheme, **parameters)

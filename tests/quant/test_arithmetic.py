@@ -142,3 +142,12 @@ def test_contexts(rng):
     for call in (lambda: q + moved, lambda: cx.asarray(a) @ moved.T, lambda: np.negative(q, out=moved)):
         with pytest.raises(ValueError, match="different contexts"):
             call()
+
+
+def test_becoming_a_clarray_needs_no_transfer(rng):
+    q, a = sample(rng, "tensor")
+    target = cx.zeros((2, *q.shape), "f4")
+    with cx.profile() as p:
+        target[0], target[1] = q, cx.asarray(q)
+    assert not p.transfers
+    assert_same(target, np.stack([a, a]))
