@@ -1,11 +1,10 @@
 // Reads bit fields for a run of elements that starts at a multiple of its length.
 
 INLINE uint$N bytes$N(global const uchar *p, uint at) {
-#if defined(WIDE_LOADS) && $N + 0 == 4
-    // The caller reads all four words with constant `at`s, and the compiler keeps one load of the four.
-    uint4 words = *(global const uint4 *)(p + (at & ~15u));
-    uint word = at & 8 ? (at & 4 ? words.w : words.z) : (at & 4 ? words.y : words.x);
-    return (uint4)(word, word >> 8, word >> 16, word >> 24) & 255;
+#if !IS_CPU && $N + 0 == 16
+    // Shifts of whole words, which the compiler folds into the shifts and masks that follow.
+    uint4 words = *(global const uint4 *)(p + at);
+    return (uint16)(words.xxxx, words.yyyy, words.zzzz, words.wwww) >> (uint16)COUNT_16 % 4 * 8 & 255;
 #else
     return convert_uint$N(as_uchar$N(*(global const WORDS_$N *)(p + at)));
 #endif

@@ -55,7 +55,8 @@ _FIFTH_BIT = ("qh", 1, 1)
 def _six_bits(field: str, first: int, nibble: int) -> str:
     """One of the eight scales, or of the eight offsets, that q4_k and q5_k pack into twelve bytes."""
     own, shared = f"scales[{first} + j / 32 % 4]", "scales[8 + j / 32 % 4]"
-    return f"half_at({field}) * (j < 128 ? {own} & 63 : ({shared} >> {nibble} & 15) | {own} >> 6 << 4)"
+    late = f"({shared} >> {nibble} & 15) | {own} >> 6 << 4"
+    return f"half_at({field}) * select({late}, {own} & 63, j < 128)"  # `?:` would branch around the loads
 
 
 _K_SCALE, _K_OFFSET = _six_bits("d", 0, 0), f"-({_six_bits('dmin', 4, 4)})"

@@ -4,46 +4,52 @@
 // rows. On a GPU a TEAM of them covers a tile of columns, and all teams of a group share that tile of x
 // through local memory. On a CPU a work-item walks whole rows alone.
 
-#define PARTS (32 / LANES)
 #define EACH_OF(name, count) UNROLL for (int name = 0; name < (count); name++)
 
-// `code - zero`, exactly, without the conversion unit, which is several times slower than the adder: the
+// `code - zero`, exactly, without a GPU's conversion unit, which is several times slower than its adder: the
 // code goes into the mantissa of a power of two. Odd lanes use bits 8 and up, where their bytes already lie.
-INLINE float$N difference(uint$N code, float zero) {
+INLINE float16 difference(uint16 code, float zero) {
 #if IS_CPU
-    return convert_float$N(as_int$N(code)) - zero;
+    return convert_float16(as_int16(code)) - zero;
 #else
-    float4 carrier = (float4)(0x1p23f, 0x1p15f, 0x1p23f, 0x1p15f);
-    return as_float4(code << (uint4)(0, 8, 0, 8) | as_uint4(carrier)) - (carrier + zero);
+    uint16 shift = (uint16)COUNT_16 % 2 * 8, carrier = (127 + 23 - shift) << 23;
+    return as_float16(code << shift | carrier) - (as_float16(carrier) + zero);
 #endif
 }
 
 #if TABLE
 #define TABLE_PARAMETER local const float *table,
 #define TABLE_ARGUMENT table,
+#define LOOK_UP(c) table[c.x], table[c.y], table[c.z], table[c.w]
 #else
 #define TABLE_PARAMETER
 #define TABLE_ARGUMENT
 #endif
 
-// The weights from `within` on, of the 32 that start at `column`.
-INLINE float$N weights(PARAMETERS, TABLE_PARAMETER index_t n, index_t column, uint within) {
-    uindex_t chunk = first_chunk + n * row_chunks + (uindex_t)column / 32, block = chunk / (BLOCK / 32);
-    uint j = (uint)(chunk % (BLOCK / 32)) * 32 | within;
+typedef struct { float16 levels; float scale; } weights;  // their product
+
+// Sixteen of the 32 weights from `column` on: `within` is 0 or 16. The compiler merges what the two share.
+INLINE weights decode(PARAMETERS, TABLE_PARAMETER index_t n, index_t column, uint within) {
+    uindex_t chunk = (index_t)first_chunk + n * row_chunks + (uindex_t)column / 32, block = chunk / (BLOCK / 32);
+    uint start = chunk % (BLOCK / 32) * 32, j = start + within;
     FIELDS
-    uint$N code = CODE;
+    uint16 code = CODE;
+    within = GROUP % 32 ? within : 0;
+    j = start + within;
+    weights w;
 #if TABLE
-    float4 level = (float4)(table[code.x], table[code.y], table[code.z], table[code.w]);
+    w.levels = (float16)(LOOK_UP(code.s0123), LOOK_UP(code.s4567), LOOK_UP(code.s89ab), LOOK_UP(code.scdef));
 #elif defined(LEVEL)
-    float$N level = LEVEL(code);
+    w.levels = LEVEL(code);
 #else
-    float$N level = difference(code ^ SIGN_BIT, SIGN_BIT + ZERO_POINT);
+    w.levels = difference(code ^ SIGN_BIT, SIGN_BIT + ZERO_POINT);
 #endif
+    w.scale = SCALE;
 #ifdef OFFSET
-    return fma(level, (float$N)(SCALE), (float$N)(OFFSET));
-#else
-    return level * (SCALE);
+    w.levels = fma(w.levels, (float16)w.scale, (float16)(OFFSET));
+    w.scale = 1;
 #endif
+    return w;
 }
 
 #if IS_CPU
@@ -53,12 +59,12 @@ KERNEL {
     float16 sums[ROWS][BATCH];
     EACH_OF(r, ROWS) EACH_OF(m, BATCH) sums[r][m] = 0;
     for (index_t column = 0; column < length; column += 32) {
-        EACH_OF(part, PARTS) {
+        EACH_OF(part, 2) {
             float16 x[BATCH];
-            EACH_OF(m, BATCH) x[m] = a_load(min(b + m, batch - 1), column + part * LANES, true).v0;
+            EACH_OF(m, BATCH) x[m] = a_load(min(b + m, batch - 1), column + part * 16, true).v0;
             EACH_OF(r, ROWS) {
-                float16 w = weights(ARGUMENTS, min(n + r, rows - 1), column, part * LANES);
-                EACH_OF(m, BATCH) sums[r][m] = fma(w, x[m], sums[r][m]);
+                weights w = decode(ARGUMENTS, min(n + r, rows - 1), column, part * 16);
+                EACH_OF(m, BATCH) sums[r][m] = fma(w.levels * w.scale, x[m], sums[r][m]);
             }
         }
     }
@@ -72,10 +78,19 @@ KERNEL {
 
 #else
 
+#define PARTS 8  // vectors of x for each work-item
 #define TEAMS (GROUP_SIZE / TEAM)
 #define PITCH (TEAM + 1)  // keeps both the writes and the reads of a tile on distinct banks
 #define TILE_VECTORS (BATCH * PARTS * PITCH)
 #define SUM_VECTORS (TEAMS * ROWS * BATCH * PITCH / 4 + 1)
+
+INLINE float dot16(float16 a, float16 b) {
+    float2 sum = fma(a.s23, b.s23, a.s01 * b.s01);
+    sum = fma(a.s67, b.s67, fma(a.s45, b.s45, sum));
+    sum = fma(a.sab, b.sab, fma(a.s89, b.s89, sum));
+    sum = fma(a.sef, b.sef, fma(a.scd, b.scd, sum));
+    return sum.x + sum.y;
+}
 
 KERNEL {
     local float4 shared[TILE_VECTORS > SUM_VECTORS ? TILE_VECTORS : SUM_VECTORS];
@@ -83,7 +98,7 @@ KERNEL {
     index_t b = get_group_id(0) % batches * BATCH, first_row = get_group_id(0) / batches * (TEAMS * ROWS);
 #if TABLE
     local float table[16];
-    if (me < 4) vstore4(LEVEL(4 * me + (uint4)COUNT_4), me, table);
+    if (me == 0) vstore16(LEVEL((uint16)COUNT_16), 0, table);
 #endif
     float sums[ROWS][BATCH];
     EACH_OF(r, ROWS) EACH_OF(m, BATCH) sums[r][m] = 0;
@@ -98,14 +113,16 @@ KERNEL {
         barrier(CLK_LOCAL_MEM_FENCE);
         index_t column = tile + 32 * member;
         if (column < length) {
-            EACH_OF(part, PARTS) {
-                float4 x[BATCH];
-                EACH_OF(m, BATCH) x[m] = shared[(m * PARTS + part) * PITCH + member];
+            EACH_OF(part, 2) {
+                float16 x[BATCH];
+                EACH_OF(m, BATCH) {
+                    local const float4 *p = shared + (m * PARTS + part * 4) * PITCH + member;
+                    x[m] = (float16)(p[0], p[PITCH], p[2 * PITCH], p[3 * PITCH]);
+                }
                 EACH_OF(r, ROWS) {
                     index_t n = min(first_row + (index_t)team * ROWS + r, rows - 1);
-                    float4 w = weights(ARGUMENTS, TABLE_ARGUMENT n, column, part * LANES);
-                    EACH_OF(m, BATCH)
-                        sums[r][m] = fma(w.w, x[m].w, fma(w.z, x[m].z, fma(w.y, x[m].y, fma(w.x, x[m].x, sums[r][m]))));
+                    weights w = decode(ARGUMENTS, TABLE_ARGUMENT n, column, part * 16);
+                    EACH_OF(m, BATCH) sums[r][m] = fma(dot16(w.levels, x[m]), w.scale, sums[r][m]);
                 }
             }
         }

@@ -29,6 +29,7 @@ from .selection import Window
 
 FEW_ROWS = 32  # beyond this, the general product's reuse of each weight wins
 CHUNK = 32  # weights that a work-item takes from one row at a time
+RUN = 16  # weights that it decodes together
 _NARROW = frozenset(np.dtype(code) for code in "? i1 u1 i2 u2 f2 f4".split())  # these give float32
 
 
@@ -85,11 +86,12 @@ def _locate(store: Store, window: Window) -> tuple[_Weights, list[CLArray], list
     data, block_size = store.data, store.block_size
     chunks = _chunks(window, store.layout, data._offset)
     if block_size:
-        aligned = block_size % 16 == 0 or block_size >= store.shape[-1]
+        aligned = block_size % RUN == 0 or block_size >= store.shape[-1]
         if not aligned or window.axes[1] != store.axis or window.steps[1] != 1 or window.starts[-1] % CHUNK:
             return None
     if chunks is None or (not block_size and store.axis is not None and window.axes[1] == store.axis):
         return None
+    group = block_size if block_size and block_size < store.shape[-1] else None
     starts: list[Any] = [chunks[1], window.starts[-1] if block_size else 0]
     arrays, parameters = [data], []
     for values in (store.scale, store.zero_point):
@@ -102,7 +104,7 @@ def _locate(store: Store, window: Window) -> tuple[_Weights, list[CLArray], list
         else:
             starts.append(float(values))
             parameters.append((FLOAT32, None))  # type: ignore[arg-type]
-    return _Weights(scheme, rows, chunks[0], block_size, tuple(parameters)), arrays, starts
+    return _Weights(scheme, rows, chunks[0], group, tuple(parameters)), arrays, starts
 
 
 @lru_cache(1024)
@@ -142,24 +144,23 @@ def _design(graph: Graph, weights: _Weights, on_left: bool) -> Design:
     buffers = iter(f"p{graph.entries[root].argument}" for root in graph.roots[1:])
     fields = (f"global const uchar *{f} = {next(buffers)} + block * {n};" for f, n in format.fields.items())
     defines: dict[str, Any] = {
-        "LANES": lanes,
         "TEAM": tiling.team,
         "ROWS": tiling.rows,
         "BATCH": tiling.batch,
         "BLOCK": format.size,
         "FIELDS": " ".join(fields),
-        "CODE": at_lanes(format.code, lanes),
+        "CODE": at_lanes(format.code, RUN),
+        "GROUP": weights.block_size or format.group,
         "SIGN_BIT": 1 << scheme.bits - 1 if scheme.dtype.kind == "i" else 0,
         "TABLE": int(bool(scheme.levels) and scheme.bits == 4 and not device.is_cpu),
         "SCALE": format.scale,
         "ZERO_POINT": format.zero_point,
     }
     defines |= {"OFFSET": format.offset} if format.offset else {}
-    defines |= {"LEVEL": f"{scheme.levels.name}_level{lanes}"} if scheme.levels else {}
+    defines |= {"LEVEL": f"{scheme.levels.name}_level{RUN}"} if scheme.levels else {}
     # Offsets come as int64, so that they need not choose the width of index_t.
-    parameters: dict[str, Any] = {"out": BUFFER, "chunk_start": INT64}
+    parameters: dict[str, Any] = {"out": BUFFER, "first_chunk": INT64}
     parameters |= {"first_column": INT64} if weights.parameters else {}
-    defines["first_chunk"] = "(index_t)chunk_start"
     sizes = {"rows": weights.rows, "length": length, "batch": batch, "batches": batches}
     sizes |= {"row_chunks": weights.row_chunks, "results": batch * weights.rows}
     sizes |= {"batch_step": weights.rows if on_left else 1, "row_step": 1 if on_left else batch}
@@ -171,17 +172,15 @@ def _design(graph: Graph, weights: _Weights, on_left: bool) -> Design:
             sizes |= {f"{name}_by_row": strides[0], f"{name}_by_block": strides[1]}
             place = f"(index_t){name} + n * {name}_by_row"
             if strides[1]:
-                half = "(within & 16)" if (weights.block_size or 0) % CHUNK else "0"
-                column = f"(uindex_t)((index_t)first_column + column + {half})"
-                place += f" + (index_t)({column} / {weights.block_size}) * {name}_by_block"
+                place += f" + (index_t)((uindex_t)(first_column + column + within) / GROUP) * {name}_by_block"
             defines[name.upper()] = f"(float){name}_read({next(buffers)}, {place})"
             types[name] = (dtype, 1)
     helpers = field_helpers(scheme.levels)
     reads = "".join(f"// Uses {name}_read.\n" for name in types)
-    source = "\n".join((reads + "#define WIDE_LOADS", *helpers, read_source(__file__, "product.cl")))
+    source = "\n".join((reads, *helpers, read_source(__file__, "product.cl")))
     return Design(
         f"product_{scheme.name}",
-        at_lanes(source, lanes),
+        at_lanes(source, RUN),
         groups=row_groups * batches,
         group_size=tiling.group_size,
         loaders=[make_loader("a", flow, groups, lanes, device)],
