@@ -39,3 +39,16 @@ def test_transfers(huge):
     host = huge.get()
     assert host[-5:].tolist() == [4, 0, 0, 0, 9]
     assert (cx.asarray(host) == huge).all()
+
+
+def test_filling_a_gpu_raises_memory_error_and_loses_nothing(context):
+    if context.device.handle.host_unified_memory:
+        pytest.skip("this would fill the host's memory")
+    kept, blocks = cx.arange(5) * 2, []
+    with pytest.raises(MemoryError, match="cannot allocate"):
+        while True:
+            blocks.append(cx.ones(context.device.memory // 400, "f4").wait())
+    assert blocks[-1][-1] == 1
+    blocks.clear()
+    context.free_memory()
+    assert kept.sum() == 20

@@ -68,10 +68,12 @@ INLINE states accumulate(PARAMETERS, states total, index_t k, index_t r, index_t
 
 KERNEL {
     // Neighbouring threads read neighbouring memory.
-    uint me = get_local_id(0), width = GROUP_SIZE / (uint)team;
-    uint member = ALONG ? me % (uint)team : me / width, column = ALONG ? me / (uint)team : me % width;
+    uint me = get_local_id(0), team_bits = 31 - clz((uint)team), width = GROUP_SIZE >> team_bits;
+    uint member = ALONG ? me & (team - 1) : me >> (31 - clz(width));
+    uint column = ALONG ? me >> team_bits : me & (width - 1);
     uindex_t group = get_group_id(0);
-    index_t split = ALONG ? group % splits : group / blocks, block = ALONG ? group / splits : group % blocks;
+    index_t split = FINAL ? 0 : ALONG ? group % splits : group / blocks;
+    index_t block = FINAL ? group : ALONG ? group / splits : group % blocks;
     index_t first = (block * width + column) * (TILE == 1 ? 1 : tile) * OUTPUT_LANES;
     index_t step = team * (ALONG ? LANES : 1), end = min(length, (split + 1) * span);
     index_t start = split * span + member * (ALONG ? LANES : 1);
@@ -116,7 +118,7 @@ KERNEL {
                 barrier(CLK_LOCAL_MEM_FENCE);
                 if (member < count) mine = merge_state(mine, shared[me + count * (ALONG ? 1 : width)]);
             }
-            if (!ALONG) barrier(CLK_LOCAL_MEM_FENCE);
+            if (!ALONG && team > 1) barrier(CLK_LOCAL_MEM_FENCE);
 #endif
             if (member == 0 && k + lane < outputs)
                 emit(ARGUMENTS, ALONG ? k * splits + split : split * outputs + k + lane, mine);

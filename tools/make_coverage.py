@@ -1,4 +1,4 @@
-"""Rewrites the generated part of coverage.md from the registry: `python docs/make_coverage.py`."""
+"""Rewrites the generated part of coverage.md from the registry: `python -m tools.make_coverage`."""
 
 import textwrap
 from pathlib import Path
@@ -12,7 +12,7 @@ from clarray_ext.routines import exchange, host_io
 from clarray_ext.ufuncs.special import SPECIAL
 from clarray_ext.ufuncs.table import ROWS
 
-PAGE = Path(__file__).with_name("coverage.md")
+PAGE = Path(__file__).parents[1] / "docs/coverage.md"
 START, END = "<!-- generated: start -->", "<!-- generated: end -->"
 DEVICE, HOST, FALLBACK = "On the device", "On the host by nature", "By fallback"
 NUMPY = "NumPy " + ".".join(np.__version__.split(".")[:2])
