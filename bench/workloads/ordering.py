@@ -45,17 +45,16 @@ def _cloudy_dates(rng):
 
 
 def _cumsum(name, inputs, axis):
-    def code(xp, a):
-        return xp.cumsum(a, axis)
-
-    _ordering(name, inputs, code, code, rtol=1e-4)
+    _ordering(
+        name, inputs, lambda xp, a: xp.cumsum(a, axis), lambda xp, a: xp.cumsum(a, axis or 0), rtol=1e-4
+    )
 
 
 def _sort(name, inputs, axis):
     _ordering(name, inputs, lambda xp, a: xp.sort(a, axis), lambda xp, a: xp.sort(a, axis).values)
 
 
-_cumsum("cumsum", _centred, 0)
+_cumsum("cumsum", _centred, None)  # CuPy is three times slower if it is given the axis
 _cumsum("cumsum(axis=0)", _SQUARE, 0)
 _cumsum("cumsum(axis=1)", _SQUARE, 1)
 _cumsum("cumsum, rows of 3", _THREES, 1)

@@ -23,7 +23,7 @@ from .spans import CPU_LEAST_SPAN, group_size, next_power_of_two, share_out, wan
 
 SHORT_RUN = 16  # a row shorter than this is not worth lanes of its own
 FEW_ROWS = 32  # side by side, that cannot fill a warp
-GPU_VECTORS = 2  # that a thread scans on its own before it joins its team
+GPU_VECTORS = 4  # that a thread scans on its own before it joins its team
 GPU_DEPTH = 8  # loads in flight for each thread that walks across rows
 CPU_VECTORS = 64  # side by side: a page, so that the prefetcher can follow
 
@@ -71,7 +71,8 @@ def _plan(layout: Layout, value: DType, axes: Shape, dtype: DType, in_order: boo
     along = not in_order and length >= SHORT_RUN and (is_inner or (rows < FEW_ROWS and not device.is_cpu))
     lanes = vector_lanes(device, register_dtype(value).itemsize)
     if along:
-        vectors = 1 if device.is_cpu else GPU_VECTORS
+        room = device.local_memory // (2 * 16 * device.group_size)  # half of it, in vectors for each thread
+        vectors = 1 if device.is_cpu else min(GPU_VECTORS, room)
         team = min(group_size(device), next_power_of_two(-(-length // (vectors * lanes))))
         tile = team * vectors * lanes
         # Splitting costs a second pass, which must buy more than twice the busy cores.
