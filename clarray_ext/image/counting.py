@@ -87,6 +87,7 @@ def _design(graph: Graph, plan: Counting, groups: int) -> Design:
         "PADDED": f"p{graph.entries[graph.roots[0]].argument}",
         "LANES": plan.lanes,
         "BINS": BINS,
+        "TO_KEYS": f"convert_{c_type(job.keys, plan.lanes)}",
         "offset_t": c_type(plan.offsets.dtype),
         "counter_t": c_type(plan.counter),
         "LOOKS_FOR_NAN": int(job.looks_for_nan),

@@ -4,14 +4,10 @@
 typedef int count_v;
 #define ANY(test) (test)
 #define ONES(test) (test)
-#define MASK_OF_KEYS(test) (test)
 #else
 typedef int16 count_v;
 #define ANY any
 #define ONES(test) (-convert_int16(test))
-#define JOIN_(a, b) a##b
-#define JOIN(a, b) JOIN_(a, b)
-#define MASK_OF_KEYS(test) JOIN(convert_, key_v)(-(test)) != (key_v)0
 #endif
 
 #define EACH_KEY(statement) _Pragma("unroll 4") for (index_t k = 0; k < cells; k++) { \
@@ -37,8 +33,9 @@ KERNEL {
             key_v trial = floor | bit;
             count_v count = 0;
             EACH_KEY(count += ONES(key < trial))
-            floor = MASK_OF_KEYS(count <= (int)rank) ? trial : floor;
-            below = count <= (int)rank ? count : below;
+            count_v fits = count <= (int)rank;
+            floor = TO_KEYS(fits) != (key_t)0 ? trial : floor;
+            below = fits ? count : below;
         }
         EACH_KEY(found = key >= floor ? min(found, key) : found)
         if (LOOKS_FOR_NAN) found = highest == HIGHEST_KEY ? highest : found;

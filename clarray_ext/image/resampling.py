@@ -10,8 +10,8 @@ from ..graph.record import apply, index, view
 from ..layout import Layout, Shape, dense
 from .interpolation import AXES, Recipe, interpolation
 from .sampling import Sampler
+from .window import MAX_CHANNELS
 
-MAX_MERGED_CHANNELS = 4  # rows this short would waste the lanes
 NARROW_LIMIT = 2**31 - 64  # leaves room for reading ahead
 
 
@@ -40,7 +40,7 @@ def _plan(source: Layout, samplers: tuple[Sampler, ...], result: DType, constant
         scalars |= {f"{letter}_{name}": value for name, value in own.items()}
         shape[sampler.axis], strides[sampler.axis] = sampler.outputs, 0
     whole, channels = dense(result, tuple(shape)), 1
-    if last == len(shape) - 2 and shape[-1] <= MAX_MERGED_CHANNELS:
+    if last == len(shape) - 2 and shape[-1] <= MAX_CHANNELS:  # rows this short would waste the lanes
         channels = max(shape[-1], 1)
         shape[last:], strides[last:] = [shape[last] * shape[-1]], [0]
     largest = max(source.high - source.low, *shape, *(sampler.largest_term for sampler in samplers))

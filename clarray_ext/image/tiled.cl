@@ -12,15 +12,13 @@
 
 #if LANES == 1
 // A GPU compares whole words, and would mask anything narrower after each step.
-typedef WORD work_v;
+typedef word_t work_v;
 #define LOAD(address) (work_v)*(address)
 #define STORE(address, value) *(address) = value
-#elif LANES <= 16
-#define JOIN_(a, b) a##b
-#define JOIN(a, b) JOIN_(a, b)
-typedef JOIN(WORD, LANES) work_v;
-#define LOAD(address) JOIN(convert_, JOIN(WORD, LANES))(JOIN(vload, LANES)(0, address))
-#define STORE(address, value) JOIN(vstore, LANES)(JOIN(convert_, JOIN(key_t, LANES))(value), 0, address)
+#elif LANES == 16
+typedef key_v work_v;
+#define LOAD(address) vload16(0, address)
+#define STORE(address, value) vstore16(value, 0, address)
 #else
 // OpenCL C's vectors end at 16 lanes, which for bytes is a quarter of a CPU's register.
 typedef key_t work_v __attribute__((ext_vector_type(LANES), aligned(1)));
@@ -29,6 +27,7 @@ typedef key_t work_v __attribute__((ext_vector_type(LANES), aligned(1)));
 #endif
 
 #define TAP(y, z, x) LOAD(corner + ((z) * PLANE_ROWS + (y)) * PITCH + (x) * CHANNELS)
+// Not min() and max(): in a long scalar network they crash Intel's CPU compiler.
 #define LOW(a, b) (a < b ? a : b)
 #define HIGH(a, b) (a > b ? a : b)
 #define POISON(value, highest) (highest == (work_v)HIGHEST_KEY ? highest : value)

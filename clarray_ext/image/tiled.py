@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ..cl.device import Device
-from ..dtypes import UINT32, c_type
 from ..graph.design import Design
 from ..graph.loader import vector_lanes
 from ..graph.node import MAX_LANES, Node, computed
@@ -81,8 +80,8 @@ def filter_tiles(node: Node, tiling: Tiling, border: Border) -> Node:
 def _network_lanes(device: Device, itemsize: int) -> int:
     if not device.is_cpu:
         return 1
-    lanes = CPU_REGISTER_BYTES // itemsize
-    return lanes if device.platform.startswith(LONG_VECTOR_PLATFORMS) else min(lanes, MAX_LANES)
+    has_long_vectors = device.platform.startswith(LONG_VECTOR_PLATFORMS)
+    return max(MAX_LANES, CPU_REGISTER_BYTES // itemsize) if has_long_vectors else MAX_LANES
 
 
 def _design(graph: Graph, tiling: Tiling, groups: int) -> Design:
@@ -94,7 +93,7 @@ def _design(graph: Graph, tiling: Tiling, groups: int) -> Design:
         "NETWORK": tiling.network.code,
         "ROWS": tiling.rows,
         "LANES": _network_lanes(device, itemsize),
-        "WORD": c_type(job.keys if device.is_cpu or itemsize > 4 else UINT32),
+        "word_t": "ulong" if itemsize > 4 else "uint",
         "ACROSS": group_size if tiling.height == 1 else GPU_TEAM,
         "TILE_HEIGHT": tiling.height,
         "TILE_WIDTH": tiling.width,

@@ -10,7 +10,7 @@ import numpy as np
 from ..layout import Layout, Shape, dense, dense_like
 
 MAX_FILTERED_AXES = 3
-MAX_INTERLEAVED = 4  # channels that travel inside the rows; any more make an axis of their own
+MAX_CHANNELS = 4  # channels that travel inside the rows; any more make an axis of their own
 
 
 class Window(NamedTuple):
@@ -65,9 +65,9 @@ def frame_of(layout: Layout, window: Window) -> Frame:
     wide = [axis for axis in order if window.shape[axis] > 1]
     row = order[order.index(wide[-1]) + 1 :] if wide else order
     channels = prod(shape[axis] for axis in row)
-    if channels > MAX_INTERLEAVED and len(wide) == MAX_FILTERED_AXES:
+    if channels > MAX_CHANNELS and len(wide) == MAX_FILTERED_AXES:
         row, channels = [], 1
-    x = wide.pop() if wide and channels <= MAX_INTERLEAVED else None
+    x = wide.pop() if wide and channels <= MAX_CHANNELS else None
     y = wide.pop() if wide else None
     z = wide.pop() if wide else None
     others = tuple(axis for axis in order if axis not in (z, y, x, *row))

@@ -214,3 +214,11 @@ def test_empty_images_and_a_window_of_one():
 def test_errors_name_their_cause(shape, settings, error, cause):
     with pytest.raises(error, match=cause):
         nonlinear_filter(**{"x": np.zeros(shape, "u1"), "function": "median"} | settings)
+
+
+@pytest.mark.parametrize("claims", [{"platform": "another"}, {"local_memory": 1024}])
+def test_devices_with_short_vectors_or_little_local_memory(claims):
+    photograph = data.coins()
+    with masked_context(**claims):
+        for size in (5, 15):
+            assert_same(nonlinear_filter(photograph, "median", size), cv2.medianBlur(photograph, size))

@@ -262,3 +262,15 @@ def test_an_empty_batch():
 def test_errors_name_their_cause(settings, error, cause):
     with pytest.raises(error, match=cause):
         resize(**{"x": np.zeros((4, 4), "f4"), "size": (2, 2)} | settings)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_shapes_equal_opencv(seed):
+    rng = np.random.default_rng(seed)
+    method, flag = [("bilinear", cv2.INTER_LINEAR), ("bicubic", cv2.INTER_CUBIC)][seed % 2]
+    old = rng.choice([1, 2, 3, 17, 40, 131], 2)
+    new = np.where(rng.random(2) < 0.3, old, rng.integers(1, 150, 2)).tolist()
+    batch = rng.random((2, *old, rng.integers(1, 5)), "f4")
+    expected = np.stack([cv2.resize(image, new[::-1], interpolation=flag) for image in batch])
+    actual = resize(batch, new, method=method, layout="NHWC")
+    assert_close(actual, expected.reshape(actual.shape), 5e-5)
