@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from . import dispatch, layout
 from .cl.context import Context, as_context
 from .cl.device import Device
-from .display import to_text
+from .conversions import Conversions
 from .dtypes import DType, device_dtype, real_dtype
 from .errors import Unsupported
 from .flags import Flags
@@ -25,8 +25,6 @@ from .graph.storage import READ_ONLY, SCALAR, View
 from .graph.write import check_writeable, write
 from .layout import Layout, Shape
 from .operators import Operators
-
-_DLPACK_HOST = (1, 0)
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")  # of the Array API standard
 
@@ -46,7 +44,7 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return method
 
 
-class CLArray(Operators):
+class CLArray(Conversions, Operators):
     """A mutable n-dimensional array on an OpenCL device, with NumPy's interface.
 
     Make one with `cx.asarray` or another creation function. Elementwise work on it is recorded, and
@@ -120,21 +118,12 @@ class CLArray(Operators):
             raise TypeError("len() of unsized object")
         return self._layout.shape[0]
 
-    # To the host
-
-    def get(self) -> np.ndarray:
-        """A NumPy copy, which later device work never changes."""
-        return host.download(self._value())
+    # Devices, scalars and other libraries
 
     def wait(self) -> Self:
         """Compute this array, block until the device has finished, and return the array."""
         host.wait(self._storage.node)
         return self
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        if copy is False:
-            raise ValueError("a CLArray cannot become a NumPy array without a copy")
-        return np.asarray(self.get(), dtype)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         if api_version not in (None, *API_VERSIONS):
@@ -157,45 +146,10 @@ class CLArray(Operators):
             return self[np.unravel_index(range(self.size)[index[0]], self.shape)].item()
         return self[index[0] if len(index) == 1 else index].item()
 
-    def _single(self) -> np.ndarray:
-        """What to convert to a Python scalar. A larger array gets NumPy's error, and no download."""
-        return self.get() if self.size == 1 else np.zeros(min(self.size, 2), self.dtype)
-
-    def tolist(self) -> Any:
-        return self.get().tolist()
-
-    def tobytes(self, order: Any = "C") -> bytes:
-        return self.get().tobytes(order)
-
-    def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
-        self.get().tofile(fid, sep, format)
-
-    def __bool__(self) -> bool:
-        return bool(self._single())
-
-    def __int__(self) -> int:
-        return int(self._single())
-
-    def __float__(self) -> float:
-        return float(self._single())
-
-    def __complex__(self) -> complex:
-        return complex(self._single())
-
-    def __index__(self) -> int:
-        if self.ndim or self.dtype.kind not in "iu":
-            raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        return int(self)
-
     def __round__(self, digits: int | None = None) -> Any:
         if self.ndim:
             raise TypeError("type CLArray doesn't define __round__ method: use np.round")
         return round(self.item()) if digits is None else self.round(digits)
-
-    def __hash__(self) -> int:
-        if not self._flags & SCALAR:
-            raise TypeError("unhashable type: 'CLArray'")
-        return hash(self.item())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.get(), bool(self._flags & SCALAR))
@@ -204,32 +158,10 @@ class CLArray(Operators):
         """Counts the elements, as NumPy does. Dask goes by this to decide what to spill and move."""
         return super().__sizeof__() + min(self.nbytes, self._storage.node.layout.nbytes)
 
-    def __dlpack_device__(self) -> tuple[int, int]:
-        """The host, since that is where the exported copy lies."""
-        return _DLPACK_HOST
-
-    def __dlpack__(
-        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
-    ) -> Any:
-        if copy is False or dl_device not in (None, _DLPACK_HOST):
-            raise BufferError("a CLArray is exported through DLPack only as a copy on the host")
-        return self.get().__dlpack__(stream=stream, max_version=max_version)
-
     def _repr_html_(self) -> str:
         from .interop.notebook import array_html
 
         return array_html(self)
-
-    def __repr__(self) -> str:
-        summarised = self.size > np.get_printoptions()["threshold"] or (not self.size and self.ndim > 1)
-        shape = f", shape={self.shape}" if summarised else ""
-        return f"CLArray({to_text(self, 'CLArray(')}{shape}, dtype={self.dtype})"
-
-    def __str__(self) -> str:
-        return to_text(self)
-
-    def __format__(self, spec: str) -> str:
-        return format(self.get()[()], spec) if not self.ndim else super().__format__(spec)
 
     # Indexing
 

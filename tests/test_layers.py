@@ -14,7 +14,7 @@ LAYERS = [
     {"graph"},
     {"kernels"},
     {"ufuncs"},
-    {"dispatch", "display", "flags", "operators", "array"},
+    {"dispatch", "display", "conversions", "flags", "flat", "operators", "array"},
     {"routines"},
 ]
 

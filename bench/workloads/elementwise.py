@@ -41,7 +41,7 @@ workload(
     "transposed copy",
     "ufunc",
     uniform(1, shape=lambda n: (n, n)),
-    lambda xp, a: xp.ascontiguousarray(a.T) if xp is not np else a.T.copy(),
+    lambda xp, a: a.T.copy(),
     versions={"torch": lambda xp, a: a.T.contiguous()},
 )
 

@@ -1,0 +1,85 @@
+"""An array as a NumPy array, a Python scalar, bytes or text, for CLArray to inherit."""
+
+from typing import Any
+
+import numpy as np
+
+from .display import to_text
+from .graph import host
+from .graph.storage import SCALAR, View
+
+_DLPACK_HOST = (1, 0)
+
+
+class Conversions(View):
+    __slots__ = ()
+
+    def get(self) -> np.ndarray:
+        """A NumPy copy, which later device work never changes."""
+        return host.download(self._value())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("a CLArray cannot become a NumPy array without a copy")
+        return np.asarray(self.get(), dtype)
+
+    def _single(self) -> np.ndarray:
+        """What to convert to a Python scalar. A larger array gets NumPy's error, and no download."""
+        return (
+            self.get() if self._layout.size == 1 else np.zeros(min(self._layout.size, 2), self._layout.dtype)
+        )
+
+    def tolist(self) -> Any:
+        return self.get().tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        return self.get().tobytes(order)
+
+    def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
+        self.get().tofile(fid, sep, format)
+
+    def __bool__(self) -> bool:
+        return bool(self._single())
+
+    def __int__(self) -> int:
+        return int(self._single())
+
+    def __float__(self) -> float:
+        return float(self._single())
+
+    def __complex__(self) -> complex:
+        return complex(self._single())
+
+    def __index__(self) -> int:
+        if self._layout.shape or self._layout.dtype.kind not in "iu":
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        return int(self)
+
+    def __hash__(self) -> int:
+        if not self._flags & SCALAR:
+            raise TypeError("unhashable type: 'CLArray'")
+        return hash(self.get().item())
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        """The host, since that is where the exported copy lies."""
+        return _DLPACK_HOST
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        if copy is False or dl_device not in (None, _DLPACK_HOST):
+            raise BufferError("a CLArray is exported through DLPack only as a copy on the host")
+        return self.get().__dlpack__(stream=stream, max_version=max_version)
+
+    def __repr__(self) -> str:
+        summarised = self._layout.size > np.get_printoptions()["threshold"] or (
+            not self._layout.size and len(self._layout.shape) > 1
+        )
+        shape = f", shape={self._layout.shape}" if summarised else ""
+        return f"CLArray({to_text(self, 'CLArray(')}{shape}, dtype={self._layout.dtype})"
+
+    def __str__(self) -> str:
+        return to_text(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.get()[()], spec) if not self._layout.shape else super().__format__(spec)
