@@ -119,6 +119,9 @@ class _Emitter:
             if even and walk.mode == SAME:
                 always.append(vector)
                 continue
+            if even and walk.buffer is None:
+                always.append(f"m{k} = {self._count(walk, f'row{k}')};")
+                continue
             whole.append(vector)
             before.append(f"{self.source.type(walk.dtype)} lanes{k}[{self.lanes}];")
             each.append(f"lanes{k}[lane] = {self._read(walk, self._element(walk, f'row{k}', 'at'))};")
@@ -129,6 +132,14 @@ class _Emitter:
         if self.lanes > 1:
             lines[-1:-1] = [f"    {line}" for line in after]
         return always + lines
+
+    def _count(self, walk: Walk, row: str) -> str:
+        """An index operand, with no branch, so that what depends on it alone can leave a loop over rows."""
+        scalar, vector = c_type(walk.dtype), c_type(walk.dtype, self.lanes)
+        at = f"({scalar}){self.indices[-1]} + ({vector})({', '.join(map(str, range(self.lanes)))})"
+        if walk.mode != ALIGNED:
+            at = f"clamp({at}, ({vector})0, ({vector})({self.name}_length - 1))"
+        return f"({scalar}){row} + ({at}) * ({scalar}){walk.inner[0]}"
 
     def _read(self, walk: Walk, element: str) -> str:
         if walk.buffer is None:

@@ -9,7 +9,7 @@ KERNEL {
     index_t vector = (tile - band * tiles_across) * TILED + within % TILED;
     if (row >= rows) return;
 #elif ROWS
-    index_t row = item / vectors, vector = item - row * vectors;
+    index_t band = item / vectors, vector = item - band * vectors, row = band * DEPTH;
     if (row >= rows) return;
 #else
     index_t row = 0, vector = item;
@@ -18,6 +18,12 @@ KERNEL {
     index_t i = vector * LANES - a_lead(row);
     if (i >= a_length) return;
     bool full = i >= 0 && i + LANES <= a_length;
-    a_values values = a_load(row, i, full);
-    STORE_ALL
+#if BANDED
+    // It goes down several rows, so that the compiler works out once what depends only on the column.
+    _Pragma("nounroll") for (index_t end = min(row + DEPTH, rows); row < end; row++)
+#endif
+    {
+        a_values values = a_load(row, i, full);
+        STORE_ALL
+    }
 }

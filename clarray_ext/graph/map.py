@@ -11,6 +11,7 @@ from .trace import BUFFER, Graph
 
 SHORT_ROW = 8  # vectors; the lanes run on across rows that are shorter
 HEAVY_COST = 160  # beyond this, wide vectors only cost a GPU registers
+BAND_ROWS, GROUPS_PER_UNIT = 8, 32  # rows for one work-item, as long as that many groups remain
 TILE_ROWS, TILE_VECTORS = 32, 8
 CPU_TILE_ROWS, CPU_TILE_VECTORS = 64, 1
 
@@ -63,6 +64,13 @@ def _design(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
     rows, length = _extent(shape, outer), _extent(shape, inner)
     vectors = -(-(length + (lanes - 1) * loader.structure.has_lead) // lanes)
     sizes, items, tile_vectors = {"rows": rows, "vectors": vectors}, rows * vectors, 0
+    banded = (
+        across is None and bool(outer) and not loader.structure.has_lead and _has_column_work(flow, outer)
+    )
+    if banded:
+        busy = device.compute_units * device.group_size * GROUPS_PER_UNIT
+        sizes["depth"] = max(1, min(BAND_ROWS, items // busy))
+        items = -(-rows // sizes["depth"]) * vectors
     if across is not None:
         tile_rows, tile_vectors = (
             (CPU_TILE_ROWS, CPU_TILE_VECTORS) if device.is_cpu else (TILE_ROWS, TILE_VECTORS)
@@ -79,12 +87,25 @@ def _design(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
         group_size=device.group_size,
         loaders=[loader],
         sizes=sizes,
-        defines={"LANES": lanes, "ROWS": int(bool(outer)), "TILED": tile_vectors, "STORE_ALL": store_all},
+        defines={
+            "LANES": lanes,
+            "ROWS": int(bool(outer)),
+            "TILED": tile_vectors,
+            "BANDED": int(banded),
+            "DEPTH": "depth" if banded else 1,
+            "STORE_ALL": store_all,
+        },
     )
 
 
 def _extent(shape: Shape, axes: list[int]) -> int:
     return prod(shape[axis] for axis in axes)
+
+
+def _has_column_work(flow: Flow, outer: list[int]) -> bool:
+    """Whether something is computed from the column's index, as in a resize or a roll."""
+    indices = [access.strides for access in flow.accesses if access.buffer is None]
+    return any(any(strides) and not any(strides[axis] for axis in outer) for strides in indices)
 
 
 def _crossing_axis(flow: Flow, outer: list[int], inner: list[int]) -> int | None:
