@@ -1,5 +1,6 @@
 """Recording: every way to make a pending node."""
 
+from functools import lru_cache
 from operator import call
 from typing import Any
 from weakref import ref
@@ -101,10 +102,14 @@ def index(context: Context, shape: Shape, strides: Shape | None = None) -> Node:
 
     Its dtype is int32 where that is enough, else int64.
     """
-    layout = dense(INT64, shape) if strides is None else Layout(INT64, shape, strides)
-    if layout.high - layout.low < 2**31:
-        layout = Layout(INT32, shape, layout.strides)
+    layout = _index_layout(shape, strides)
     return Node(context, layout, index_form(layout))
+
+
+@lru_cache(1024)
+def _index_layout(shape: Shape, strides: Shape | None) -> Layout:
+    layout = dense(INT64, shape) if strides is None else Layout(INT64, shape, strides)
+    return Layout(INT32, shape, layout.strides) if layout.high - layout.low < 2**31 else layout
 
 
 def convert(node: Node, layout: Layout) -> Node:
