@@ -246,7 +246,7 @@ class QuantizedArray(RealValued):
 
     @property
     def T(self) -> Self:
-        return self.transpose()
+        return self._over(self._store, self._window.reversed())
 
     @property
     def mT(self) -> Self:

@@ -15,11 +15,12 @@ from ..cl.context import Context
 from ..dtypes import FLOAT32, UINT8, DType, c_type
 from ..graph import record
 from ..graph.launcher import compute
-from ..graph.node import Node
+from ..graph.node import Node, computed
+from ..graph.write import write
 from ..layout import Layout, Shape, dense
 from .formats import Format
 from .pack import pack
-from .readers import field_op
+from .readers import field_op, is_aligned
 from .selection import Selection, Window, position_dtype
 
 
@@ -46,9 +47,7 @@ class BlockStore:
 
     @classmethod
     def encode(cls, x: CLArray, format: Format) -> Self:
-        counts = (*x.shape[:-1], x.shape[-1] // format.size)
-        pairs = zip(pack(x._value(), format), format.fields.values(), strict=True)
-        return cls(format, x.shape, [CLArray._of(field).reshape(*counts, size) for field, size in pairs])
+        return cls(format, x.shape, [CLArray._of(field) for field in _encoded(x, format)])
 
     @property
     def context(self) -> Context:
@@ -69,9 +68,11 @@ class BlockStore:
     # Reading
 
     def _read(self, name: str, dtype: DType, expression: str, where: Selection) -> Node:
-        op = field_op(self.scheme, name, dtype, expression, position_dtype(prod(self.shape)))
-        positions = where.positions(self.context, dense(UINT8, self.shape).strides)
-        return record.apply(op, *(array._value() for array in self.arrays), *positions)
+        positions, start = where.positions(self.context, dense(UINT8, self.shape).strides)
+        op = field_op(
+            self.scheme, name, dtype, expression, position_dtype(prod(self.shape)), is_aligned(start)
+        )
+        return record.apply(op, *(array._value() for array in self.arrays), positions, start)
 
     def _code(self) -> str:
         return f"as_{c_type(self.scheme.dtype)}$N(convert_uchar$N({self.scheme.code}))"
@@ -144,12 +145,18 @@ class BlockStore:
     def write(self, window: Window, values: CLArray) -> None:
         """Encode values of the window's shape. A scale is part of its block, so it is chosen anew."""
         axis = window.axes.index(self.axis)
-        new = self.encode(np.moveaxis(values, axis, -1), self.scheme)  # type: ignore[type-var]
+        fields = _encoded(np.moveaxis(values, axis, -1), self.scheme)  # type: ignore[type-var]
         window = window.moved(axis, values.ndim - 1)
         window = window._replace(starts=(*window.starts[:-1], window.starts[-1] // self.scheme.size))
-        for array, part in zip(self.arrays, new.arrays, strict=True):
+        for array, field in zip(self.arrays, fields, strict=True):
             strides, offset = window.over(array._layout.strides[:-1])
-            array._view(Layout(UINT8, part.shape, (*strides, 1)), offset)[...] = part
+            write(array._view(Layout(UINT8, field.shape, (*strides, 1)), offset), field)
+
+
+def _encoded(x: CLArray, format: Format) -> list[Node]:
+    counts = (*x.shape[:-1], x.shape[-1] // format.size)
+    pairs = zip(pack(x._value(), format), format.fields.values(), strict=True)
+    return [computed(x.context, dense(UINT8, (*counts, size)), field.buffer) for field, size in pairs]
 
 
 def _field_slices(format: Format) -> list[slice]:

@@ -1,6 +1,7 @@
 """The store of a Scheme: codes, with a scale and a zero point for the tensor, each index or each block."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import prod
 from typing import Any, Self, TypeAlias
 
@@ -11,11 +12,12 @@ from ..cl.context import Context
 from ..dtypes import FLOAT32, FLOAT64, UINT8, DType
 from ..graph import record
 from ..graph.node import Node
+from ..graph.op import Op
 from ..graph.write import write
 from ..layout import Layout, Shape, broadcast_strides, dense, dense_like
 from .calibration import calibrate
 from .pack import NIBBLES, calibrate_and_pack, pack, packs_in_one_pass
-from .readers import block_parameter_op, field_op
+from .readers import block_parameter_op, field_op, is_aligned
 from .schemes import Scheme, decode_op, encode_op
 from .selection import Picked, Selection, Window, position_dtype
 
@@ -92,7 +94,9 @@ class CodedStore:
     def _unpacked(self, positions: Node, start: int) -> Node:
         code = f"convert_char$N(as_int$N({NIBBLES.code} << 28) >> 28)"
         code = code if self.scheme.low else f"convert_uchar$N({NIBBLES.code})"
-        op = field_op(NIBBLES, "unpack", self.scheme.dtype, code, position_dtype(prod(self.shape)))
+        op = field_op(
+            NIBBLES, "unpack", self.scheme.dtype, code, position_dtype(prod(self.shape)), is_aligned(start)
+        )
         return record.apply(op, self.data._value(), positions, start)
 
     def parameter(self, name: str, where: Selection) -> Any:
@@ -102,22 +106,10 @@ class CodedStore:
             return values
         if self.block_size in (None, 1) or values.shape[-1] <= 1:
             return where.of(values)._value()
-        *row_strides, stride = broadcast_strides(values._layout, values.shape)
-        places: tuple[Any, ...]
-        if stride == 1:  # one position says it all, and the kernel needs no loop over rows
-            places = where.positions(self.context, (*(s * self.block_size for s in row_strides), 1))
-        else:
-            columns = where.positions(self.context, (*[0] * len(row_strides), 1))
-            places = (*columns, *where.positions(self.context, (*row_strides, 0)), stride)
-        op = block_parameter_op(
-            values.dtype, self.block_size, position_dtype(values.size * self.block_size), stride != 1
-        )
-        layout = None
-        if isinstance(where, Window):  # that of the codes, so that the result follows them and not C order
-            layout = dense_like(
-                Layout(values.dtype, where.shape, where.over(self.layout.strides)[0]), values.dtype
-            )
-        return record.apply(op, values._value(), *places, layout=layout)
+        window = where if isinstance(where, Window) else None
+        op, walks, stride, layout = _plan_lookup(values._layout, self.block_size, self.layout, window)
+        places = [part for strides in walks for part in where.positions(self.context, strides)]
+        return record.apply(op, values._value(), *places, *stride, layout=layout)
 
     def _parameters(self, where: Selection) -> tuple[Any, Any]:
         return self.parameter("zero_point", where), self.parameter("scale", where)
@@ -184,6 +176,29 @@ class CodedStore:
         write(self.data[first // 2 : end // 2], pack(touched._value(), NIBBLES)[0])
 
 
+@lru_cache(1024)
+def _plan_lookup(
+    parameters: Layout, block_size: int, codes: Layout, window: Window | None
+) -> tuple[Op, list[Shape], Shape, Layout | None]:
+    """(the op, the store's strides for each of its positions, its last operands, its result's layout)"""
+    *row_strides, stride = broadcast_strides(parameters, parameters.shape)
+    strided = stride != 1
+    if strided:
+        walks = [(*[0] * len(row_strides), 1), (*row_strides, 0)]
+    else:  # one position says it all, and the kernel needs no loop over rows
+        walks = [(*(step * block_size for step in row_strides), 1)]
+    aligned = window is not None and is_aligned(window.over(walks[0])[1])
+    op = block_parameter_op(
+        parameters.dtype, block_size, position_dtype(parameters.size * block_size), strided, aligned
+    )
+    # The codes' order of axes, which the dequantized values then keep.
+    order = None if window is None else Layout(op.result, window.shape, window.over(codes.strides)[0])
+    return op, walks, (stride,) * strided, order and dense_like(order, op.result)
+
+
 def stored_codes(codes: CLArray, scheme: Scheme) -> CLArray:
     """What a store keeps as `data` for these codes."""
-    return CLArray._of(pack(codes._value(), NIBBLES)[0]) if scheme.is_packed else asarray(codes)
+    if scheme.is_packed:
+        return CLArray._of(pack(codes._value(), NIBBLES)[0])
+    codes = asarray(codes)
+    return codes._view(codes._layout)  # the caller's own object may be given another shape

@@ -5,6 +5,7 @@ from it.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..dtypes import INT8, UINT8, DType
 from .schemes import TO_INTEGER, Levels, table
@@ -30,15 +31,15 @@ class Format:
     # and the code of `t`, which is a value divided by `d`.
     encoder: tuple[str, str] | None = None
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return sum(self.fields.values())
 
-    @property
+    @cached_property
     def bits(self) -> int:
         return sum(bits for _, bits, _ in self.parts)
 
-    @property
+    @cached_property
     def code(self) -> str:
         """C for the bits of the codes from `j` on, as a uint$N."""
         terms, shift = [], 0

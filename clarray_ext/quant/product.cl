@@ -6,17 +6,6 @@
 
 #define EACH_OF(name, count) UNROLL for (int name = 0; name < (count); name++)
 
-// `code - zero`, exactly, without a GPU's conversion unit, which is several times slower than its adder: the
-// code goes into the mantissa of a power of two. Odd lanes use bits 8 and up, where their bytes already lie.
-INLINE float16 difference(uint16 code, float zero) {
-#if IS_CPU
-    return convert_float16(as_int16(code)) - zero;
-#else
-    uint16 shift = (uint16)COUNT_16 % 2 * 8, carrier = (127 + 23 - shift) << 23;
-    return as_float16(code << shift | carrier) - (as_float16(carrier) + zero);
-#endif
-}
-
 #if TABLE
 #define TABLE_PARAMETER local const float *table,
 #define TABLE_ARGUMENT table,
@@ -42,7 +31,7 @@ INLINE weights decode(PARAMETERS, TABLE_PARAMETER index_t n, index_t column, uin
 #elif defined(LEVEL)
     w.levels = LEVEL(code);
 #else
-    w.levels = difference(code ^ SIGN_BIT, SIGN_BIT + ZERO_POINT);
+    w.levels = convert_float16(as_int16(code ^ SIGN_BIT)) - (SIGN_BIT + ZERO_POINT);
 #endif
     w.scale = SCALE;
 #ifdef OFFSET

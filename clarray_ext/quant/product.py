@@ -3,9 +3,9 @@
 Such a product is bound by reading the matrix, so 4-bit weights can be several times faster than floats.
 """
 
-from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from .readers import at_lanes, field_helpers
 from .schemes import Scheme
 from .selection import Window
 
-FEW_ROWS = 32  # beyond this, the general product's reuse of each weight wins
+FEW_ROWS = 24  # beyond this, the general product's reuse of each weight wins
 CHUNK = 32  # weights that a work-item takes from one row at a time
 RUN = 16  # weights that it decodes together
 _NARROW = frozenset(np.dtype(code) for code in "? i1 u1 i2 u2 f2 f4".split())  # these give float32
@@ -51,6 +51,10 @@ class _Weights(NamedTuple):
     parameters: tuple[tuple[DType, tuple[int, int] | None], ...]
 
 
+# Each store's latest window, located. The host's time counts: a 4096 x 4096 product takes 12 us on a GPU.
+_located: WeakKeyDictionary[Store, tuple[Window, Any]] = WeakKeyDictionary()
+
+
 def few_rows_product(x: Any, store: Store, window: Window, on_left: bool) -> CLArray | None:
     """`x @ w.T`, or `w @ x` if x is not `on_left`, for a window's matrix `w`. None if it does not apply."""
     if not isinstance(x, CLArray | np.ndarray) or x.dtype not in _NARROW or not (x.size and window.size):
@@ -58,8 +62,10 @@ def few_rows_product(x: Any, store: Store, window: Window, on_left: bool) -> CLA
     shape, (rows, length) = x.shape, window.shape
     if not shape or shape[-1 if on_left else 0] != length or (len(shape) > 2 and not on_left):
         return None
-    located = _locate(store, window) if x.size <= FEW_ROWS * length else None
-    if located is None:
+    last_window, located = _located.get(store, (None, None))
+    if last_window != window:
+        _located[store] = window, (located := _locate(store, window))
+    if located is None or x.size > FEW_ROWS * length:
         return None
     weights, arrays, starts = located
     context = store.context
@@ -107,7 +113,6 @@ def _locate(store: Store, window: Window) -> tuple[_Weights, list[CLArray], list
     return _Weights(scheme, rows, chunks[0], group, tuple(parameters)), arrays, starts
 
 
-@lru_cache(1024)
 def _chunks(window: Window, codes: Layout, offset: int) -> tuple[int, int] | None:
     """(chunks from one row to the next, the first chunk)"""
     (by_row, by_column), start = window.over(codes.strides)
@@ -117,7 +122,7 @@ def _chunks(window: Window, codes: Layout, offset: int) -> tuple[int, int] | Non
     return by_row // CHUNK, (start + offset) // CHUNK
 
 
-def _tiling(device: Device, batch: int, rows: int) -> _Tiling:
+def _tiling(device: Device, batch: int) -> _Tiling:
     shared = min(4, 1 << (batch - 1).bit_length())
     if device.is_cpu:
         return _Tiling(1, 1, 4, shared)
@@ -125,15 +130,14 @@ def _tiling(device: Device, batch: int, rows: int) -> _Tiling:
     team = min(32, group_size)
     while shared > 1 and shared * CHUNK * (team + 1) * FLOAT32.itemsize > device.local_memory // 2:
         shared //= 2
-    # More rows for each team reuse x better, as long as there are enough teams to keep memory busy.
-    return _Tiling(group_size, team, 4 if rows >= 64 * device.compute_units else 2, shared)
+    return _Tiling(group_size, team, 2 if shared == 1 else 4, shared)
 
 
 def _design(graph: Graph, weights: _Weights, on_left: bool) -> Design:
     device, shape, scheme = graph.device, graph.layout().shape, weights.scheme
     inner = len(shape) - 1 if on_left else 0
     length, batch = shape[inner], prod(shape) // shape[inner]
-    tiling, lanes = _tiling(device, batch, weights.rows), vector_lanes(device, FLOAT32.itemsize)
+    tiling, lanes = _tiling(device, batch), vector_lanes(device, FLOAT32.itemsize)
     row_groups = -(-weights.rows // (tiling.group_size // tiling.team * tiling.rows))
     batches = -(-batch // tiling.batch)
     # A cast is the most that is worth repeating in every work-group.

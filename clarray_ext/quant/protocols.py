@@ -137,7 +137,7 @@ _FROM_OUTLINE = frozenset(
 def _packed_product(a: Any, b: Any) -> CLArray | None:
     """`a @ b` straight from the codes of one operand, if the other has few rows."""
     if isinstance(b, RealValued) and len(b._window.shape) == 2 and not isinstance(a, RealValued):
-        return few_rows_product(a, b._store, b._window.transposed((1, 0)), on_left=True)
+        return few_rows_product(a, b._store, b._window.reversed(), on_left=True)
     if isinstance(a, RealValued) and len(a._window.shape) == 2 and not isinstance(b, RealValued):
         return few_rows_product(b, a._store, a._window, on_left=False)
     return None

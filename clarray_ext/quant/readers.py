@@ -1,13 +1,15 @@
 """Ops that read packed fields and block parameters at any positions.
 
-Where the plan cannot promise that the lanes are neighbours, each checks at run time and then reads them
-together. So views, gathered rows and every kind of consumer get the fast path.
+Lanes that are neighbours are read together. An `aligned` Op is given a `start` that is a multiple of the
+most lanes, so the plan can often promise that; it then has no branch, and a GPU has all of a kernel's loads
+in flight at once. Otherwise it checks at run time, which serves views and gathered rows.
 """
 
 from functools import cache
 from string import Template
 
 from ..dtypes import FLOAT16, UINT8, DType, c_type
+from ..graph.node import MAX_LANES
 from ..graph.op import Op, Pointer, Uniform, read_source
 from .formats import Format
 from .schemes import Levels
@@ -16,6 +18,10 @@ from .schemes import Levels
 def at_lanes(text: str, lanes: int) -> str:
     """Vector-generic C, for a number of lanes."""
     return Template(text).substitute(N=lanes if lanes > 1 else "")
+
+
+def is_aligned(start: int) -> bool:
+    return start % MAX_LANES == 0
 
 
 def field_helpers(levels: Levels | None) -> tuple[str, ...]:
@@ -35,7 +41,7 @@ def _each_lane(result: DType, read: str) -> str:
 
 
 @cache
-def field_op(format: Format, name: str, result: DType, expression: str, index: DType) -> Op:
+def field_op(format: Format, name: str, result: DType, expression: str, index: DType, aligned: bool) -> Op:
     """(each field, positions, a number added to them) to an expression in the terms of a Format."""
     function, fields = f"{format.name}_{name}_{index}_{result}_", ", ".join(format.fields)
     declared = "".join(f"global const uchar *{field}, " for field in format.fields)
@@ -45,24 +51,15 @@ def field_op(format: Format, name: str, result: DType, expression: str, index: D
     return {expression};
 }}"""
     helpers = (*field_helpers(format.levels), definition)
-    together, apart = (
-        f"return {function}$N({fields}, first);",
-        _each_lane(result, f"{function}({fields}, one)"),
-    )
     code = f"""
         at += start;
         #if $N + 0
         $E first = at.s0 & -$N;
-        if (all(at == first + ($T)COUNT_$N)) {together}
-        {apart}
+        if (all(at == first + ($T)COUNT_$N)) return {function}$N({fields}, first);
+        {_each_lane(result, f"{function}({fields}, one)")}
         #else
         return {function}({fields}, at);
         #endif
-    """
-    run_code = f"""
-        $E first = at + start;
-        if (start % $N == 0) {together}
-        {{ $T at = first + ($T)COUNT_$N; {apart} }}
     """
     return Op(
         name,
@@ -72,36 +69,31 @@ def field_op(format: Format, name: str, result: DType, expression: str, index: D
         len(format.fields) + 1,
         (*(at_lanes(helper, 1) for helper in helpers), *helpers),
         names=(*format.fields, "at", "start"),
-        run_code=run_code,
+        run_code=f"{function}$N({fields}, at + start)" if aligned else None,
     )
 
 
 @cache
-def block_parameter_op(dtype: DType, block_size: int, index: DType, strided: bool) -> Op:
+def block_parameter_op(dtype: DType, block_size: int, index: DType, strided: bool, aligned: bool) -> Op:
     """(parameters, columns, a number added to them) to the parameter of each column's block.
 
     A `strided` one also takes (rows, a number added to them, the stride between blocks).
     """
     half = dtype == FLOAT16
     read = "vload_half(0, p + {})" if half else "p[{}]"
-    blocks = f"as_$T(as_$U({{}}) / {block_size})" + " * stride + row + first_row" * strided
-    apart = _each_lane(dtype, read.format("one"))
     code = f"""
-        $T at = {blocks.format("column + start")};
-        #if $N + 0
+        $T at = as_$T(as_$U(column + start) / {block_size}){" * stride + row + first_row" * strided};
+        #if $N + 0 > 4
         if (all(at == at.s0)) return ($R)({read.format("at.s0")});
         if (all(at == at.s0 + ($T)COUNT_$N)) return vload{"_half" * half}$N(0, p + at.s0);
-        {apart}
+        #endif
+        #if $N + 0
+        {_each_lane(dtype, read.format("one"))}
         #else
         return {read.format("at")};
         #endif
     """
-    run_code = f"""
-        u$E first = column + start;
-        if (first % {block_size} + $N <= {block_size}) return ($R)({read.format(f"first / {block_size}")});
-        $T at = {blocks.format("first + ($U)COUNT_$N")};
-        {apart}
-    """
+    in_one_block = aligned and not strided and block_size % MAX_LANES == 0
     return Op(
         "block_parameter",
         (Pointer(dtype), index, Uniform(index), *(index, Uniform(index), Uniform(index)) * strided),
@@ -110,5 +102,5 @@ def block_parameter_op(dtype: DType, block_size: int, index: DType, strided: boo
         helpers=(read_source(__file__, "lanes.cl"),),
         names=("p", "column", "start", "row", "first_row", "stride"),
         moves=True,
-        run_code=None if strided else run_code,
+        run_code=f"($R)({read.format(f'(u$E)(column + start) / {block_size}')})" if in_one_block else None,
     )

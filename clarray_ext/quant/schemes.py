@@ -30,18 +30,25 @@ class Levels:
 
 
 def table(name: str, values: tuple[float, ...]) -> Levels:
-    """Sixteen levels. They can be encoded if they ascend."""
+    """Sixteen levels. They can be encoded if they ascend, and small integers decode faster."""
     levels = [float(np.float32(value)) for value in values]
+    as_bytes = all(type(value) is int and -128 <= value < 128 for value in values)
+    words = np.array(values, np.int8).view("<u4") if as_bytes else ()
 
     def pick(first: int, count: int) -> str:
         """A tree of selections, since a GPU serialises diverging reads of constant memory."""
+        if count == 4 and as_bytes:
+            return f"(uint$N){words[first // 4]}u"
         if count == 1:
             return f"(float$N){levels[first].hex()}f"
         half = count // 2
         return f"((code & {half}) != 0 ? {pick(first + half, half)} : {pick(first, half)})"
 
     encoders = tuple(_nearest_level(levels, rule) for rule in ROUNDINGS) if sorted(levels) == levels else ()
-    return Levels(name, max(levels), f"return {pick(0, len(levels))};", encoders)
+    level = pick(0, len(levels))
+    if as_bytes:
+        level = f"convert_float$N(as_int$N({level} << (~code & 3) * 8) >> 24)"
+    return Levels(name, max(levels), f"return {level};", encoders)
 
 
 def _nearest_level(levels: list[float], rounding: str) -> str:

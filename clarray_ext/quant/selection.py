@@ -42,7 +42,11 @@ class Window(NamedTuple):
         return self.axes.index(stored_axis) if stored_axis is not None and stored_axis in self.axes else None
 
     def transposed(self, order: Shape) -> "Window":
-        return _transposed(self, order)
+        shape, axes, steps = (tuple(part[axis] for axis in order) for part in self[:3])
+        return Window(shape, axes, steps, self.starts)  # type: ignore[arg-type]
+
+    def reversed(self) -> "Window":
+        return Window(self.shape[::-1], self.axes[::-1], self.steps[::-1], self.starts)
 
     def moved(self, source: int, destination: int) -> "Window":
         order = [axis for axis in range(len(self.shape)) if axis != source]
@@ -70,16 +74,11 @@ class Window(NamedTuple):
 
     def over(self, strides: Shape) -> tuple[Shape, int]:
         """This window's strides and offset in memory where the store's axes have `strides`."""
-        pairs = zip(self.axes, self.steps, strict=True)
-        return (
-            tuple(0 if axis is None else strides[axis] * step for axis, step in pairs),
-            sum(start * stride for start, stride in zip(self.starts, strides, strict=True)),
-        )
+        return _over(self, strides)
 
     def of(self, array: CLArray) -> CLArray:
         """A view of an array that broadcasts to the store's shape."""
-        strides, offset = self.over(broadcast_strides(array._layout, array.shape))
-        return array._view(Layout(array.dtype, self.shape, strides), offset if self.size else 0)
+        return array._view(*_viewed(self, array._layout))
 
     def positions(self, context: Context, strides: Shape) -> tuple[Node, int]:
         """Each element's offset under the store's `strides`, as a node and a number to add to it."""
@@ -87,10 +86,19 @@ class Window(NamedTuple):
         return record.index(context, self.shape, own), offset
 
 
-@lru_cache(1024)
-def _transposed(window: Window, order: Shape) -> Window:
-    shape, axes, steps = (tuple(part[axis] for axis in order) for part in window[:3])
-    return Window(shape, axes, steps, window.starts)  # type: ignore[arg-type]
+@lru_cache(4096)
+def _over(window: Window, strides: Shape) -> tuple[Shape, int]:
+    pairs = zip(window.axes, window.steps, strict=True)
+    return (
+        tuple(0 if axis is None else strides[axis] * step for axis, step in pairs),
+        sum(start * stride for start, stride in zip(window.starts, strides, strict=True)),
+    )
+
+
+@lru_cache(4096)
+def _viewed(window: Window, layout: Layout) -> tuple[Layout, int]:
+    strides, offset = window.over(broadcast_strides(layout, layout.shape))
+    return Layout(layout.dtype, window.shape, strides), offset if window.size else 0
 
 
 def spelled_out(key: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
