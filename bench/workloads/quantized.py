@@ -42,7 +42,7 @@ def _affine_dequantize(label, scheme, dtype, bits, block_size=None):
 
     def formula(xp, codes, scale, zero_point):
         groups = _float(xp, codes).reshape(*scale.shape, -1)
-        return ((groups - zero_point[..., None]) * scale[..., None]).reshape(codes.shape)
+        return ((groups - _float(xp, zero_point)[..., None]) * scale[..., None]).reshape(codes.shape)
 
     shared = {"block_size": block_size} if block_size else {"axis": 0}
     workload(

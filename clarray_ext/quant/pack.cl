@@ -9,8 +9,8 @@
 #define FIRST(a, b) (fabs(b) > fabs(a) ? (b) : (a))
 #define SECOND FIRST
 INLINE int$N encode(float$N t) {
-    t = clamp(t == t ? t : 0, -256.0f, 256.0f);
-    return clamp(CODE, LOW, HIGH);
+    t = clamp(t == t ? t : 0, (float$N)-256, (float$N)256);
+    return clamp(CODE, (int$N)LOW, (int$N)HIGH);
 }
 #else
 #define FIRST(a, b) ((b) < (a) ? (b) : (a))

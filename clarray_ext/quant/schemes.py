@@ -58,8 +58,8 @@ def _nearest_level(levels: list[float], rounding: str) -> str:
         edge = float(np.float32(middle))
         tie_goes_up = middle > 0 if rounding == "away" else code % 2 == 0
         test = ">=" if edge > middle or (edge == middle and tie_goes_up) else ">"
-        steps.append(f"code = x {test} {edge.hex()}f ? {code} : code;")
-    return f"x = x == x ? x : 0; int$N code = 0; {' '.join(steps)} return convert_$R(code);"
+        steps.append(f"code = x {test} {edge.hex()}f ? {code}.0f : code;")
+    return f"x = x == x ? x : 0; float$N code = 0; {' '.join(steps)} return convert_$R(convert_int$N(code));"
 
 
 def _float8(name: str, fraction_bits: int, bias: int, largest: float, infinity: int | None = None) -> Levels:
