@@ -31,7 +31,29 @@ def black_scholes(xp, price, strike, years, rate=0.02, volatility=0.3):
     return price * n1 - discounted * n2, discounted * (1 - n2) - price * (1 - n1)
 
 
-application("Black-Scholes", uniform(3, shape=lambda n: 10**7), black_scholes, compilers=True, atol=1e-5)
+def _numexpr_black_scholes(ne, price, strike, years):
+    def normal_cdf(x):
+        k = ne.evaluate("1 / (1 + 0.2316419 * abs(x))")  # noqa: F841 (numexpr finds it by name)
+        series = "k*(0.31938153 + k*(-0.356563782 + k*(1.781477937 + k*(-1.821255978 + k*1.330274429))))"
+        tail = ne.evaluate(f"0.3989422804 * exp(-0.5 * x * x) * {series}")
+        return ne.evaluate("where(x > 0, 1 - tail, tail)", {"x": x, "tail": tail})
+
+    d1 = ne.evaluate("(log(price / strike) + 0.065 * years) / (0.3 * sqrt(years))")
+    known = {"n1": normal_cdf(d1), "n2": normal_cdf(ne.evaluate("d1 - 0.3 * sqrt(years)")), "price": price}
+    known["paid"] = ne.evaluate("strike * exp(-0.02 * years)")
+    return ne.evaluate("price * n1 - paid * n2", known), ne.evaluate(
+        "paid * (1 - n2) - price * (1 - n1)", known
+    )
+
+
+application(
+    "Black-Scholes",
+    uniform(3, shape=lambda n: 10**7),
+    black_scholes,
+    versions={"numexpr": _numexpr_black_scholes},
+    compilers=True,
+    atol=1e-5,
+)
 
 
 # Physics
@@ -102,7 +124,15 @@ def haversine(xp, lat1, lon1, lat2, lon2):
     return 2 * 6371 * xp.arcsin(xp.sqrt(h))
 
 
-application("great-circle distances", uniform(4, shape=lambda n: n * n // 2), haversine, compilers=True)
+application(
+    "great-circle distances",
+    uniform(4, shape=lambda n: n * n // 2),
+    haversine,
+    versions={
+        "numexpr": "2 * 6371 * arcsin(sqrt(sin((c - a) / 2)**2 + cos(a) * cos(c) * sin((d - b) / 2)**2))"
+    },
+    compilers=True,
+)
 
 
 def _scenes(rng):
@@ -142,7 +172,20 @@ def adam(xp, weights, gradient, mean, variance):
     return weights - 1e-3 * (step + 0.01 * weights), mean, variance
 
 
-application("AdamW step", uniform(4, shape=lambda n: n * n // 2), adam, compilers=True)
+def _numexpr_adam(ne, weights, gradient, mean, variance):
+    mean = ne.evaluate("0.9 * mean + 0.1 * gradient")
+    variance = ne.evaluate("0.999 * variance + 0.001 * gradient * gradient")
+    step = f"(mean / {1 - 0.9**10}) / (sqrt(variance / {1 - 0.999**10}) + 1e-8)"
+    return ne.evaluate(f"weights - 1e-3 * ({step} + 0.01 * weights)"), mean, variance
+
+
+application(
+    "AdamW step",
+    uniform(4, shape=lambda n: n * n // 2),
+    adam,
+    versions={"numexpr": _numexpr_adam},
+    compilers=True,
+)
 
 
 def norm_and_gelu(xp, x, residual):

@@ -9,7 +9,10 @@ KERNEL {
     index_t vector = (tile - band * tiles_across) * TILED + within % TILED;
     if (row >= rows) return;
 #elif ROWS
-    index_t band = item / vectors, vector = item - band * vectors, row = band * DEPTH;
+    index_t band = item / vectors, vector = item - band * vectors, row = band;
+#if BANDED
+    row = band / BANDED * (BANDED * depth) + band % BANDED;
+#endif
     if (row >= rows) return;
 #else
     index_t row = 0, vector = item;
@@ -20,7 +23,8 @@ KERNEL {
     bool full = i >= 0 && i + LANES <= a_length;
 #if BANDED
     // It goes down several rows, so that the compiler works out once what depends only on the column.
-    _Pragma("nounroll") for (index_t end = min(row + DEPTH, rows); row < end; row++)
+    // They lie BANDED apart, which gives them all the same lead.
+    _Pragma("nounroll") for (index_t end = min(row + BANDED * depth, rows); row < end; row += BANDED)
 #endif
     {
         a_values values = a_load(row, i, full);

@@ -64,13 +64,14 @@ def _design(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
     rows, length = _extent(shape, outer), _extent(shape, inner)
     vectors = -(-(length + (lanes - 1) * loader.structure.has_lead) // lanes)
     sizes, items, tile_vectors = {"rows": rows, "vectors": vectors}, rows * vectors, 0
-    banded = (
-        across is None and bool(outer) and not loader.structure.has_lead and _has_column_work(flow, outer)
-    )
-    if banded:
+    band_step = 0
+    if across is None and outer and _has_column_work(flow, outer):
+        evenly_spaced = len(merge_axes(shape, outer, [stores[0].strides])[0]) == 1
+        band_step = lanes * evenly_spaced if loader.structure.has_lead else 1
+    if band_step:
         busy = device.compute_units * device.group_size * GROUPS_PER_UNIT
-        sizes["depth"] = max(1, min(BAND_ROWS, items // busy))
-        items = -(-rows // sizes["depth"]) * vectors
+        sizes["depth"] = max(1, min(BAND_ROWS, int(items / busy)))
+        items = -(-rows // (band_step * sizes["depth"])) * band_step * vectors
     if across is not None:
         tile_rows, tile_vectors = (
             (CPU_TILE_ROWS, CPU_TILE_VECTORS) if device.is_cpu else (TILE_ROWS, TILE_VECTORS)
@@ -91,8 +92,7 @@ def _design(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
             "LANES": lanes,
             "ROWS": int(bool(outer)),
             "TILED": tile_vectors,
-            "BANDED": int(banded),
-            "DEPTH": "depth" if banded else 1,
+            "BANDED": band_step,
             "STORE_ALL": store_all,
         },
     )

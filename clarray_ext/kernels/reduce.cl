@@ -4,6 +4,7 @@
 // ALONG: the lanes run along r; otherwise each lane is an output of its own.
 // A state is a value, and with HAS_EXTRA a second field: a sum's rounding error, or an index.
 
+#define SWEPT_ROWS 8
 #define OUTPUT_LANES (ALONG ? 1 : LANES)
 #define IDENTITY value_from_argument(identity)
 
@@ -57,15 +58,6 @@ INLINE void emit(PARAMETERS, index_t place, state s) {
 #endif
 }
 
-INLINE states accumulate(PARAMETERS, states total, index_t k, index_t r, index_t end, index_t step) {
-    if (ALONG || k + LANES <= outputs) {
-        for (; r + (ALONG ? LANES : 1) <= end; r += step)
-            total = merge_states(total, fetch(ARGUMENTS, k, r, true));
-    }
-    for (; r < end; r += step) total = merge_states(total, fetch(ARGUMENTS, k, r, false));
-    return total;
-}
-
 KERNEL {
     // Neighbouring threads read neighbouring memory.
     uint me = get_local_id(0), team_bits = 31 - clz((uint)team), width = GROUP_SIZE >> team_bits;
@@ -84,10 +76,28 @@ KERNEL {
         index_t k = first + v * OUTPUT_LANES;
         totals[v] = ORDERED && k < outputs ? fetch(ARGUMENTS, k, start, false) : nothing;
     }
+    index_t r = start + ORDERED;
+    int whole = 0;  // the vectors of outputs that have been taken up to r
+#if TILE > 1 && !ALONG
     // A CPU sweeps a few rows at a time across a tile of outputs, which its prefetcher can follow.
-    for (index_t r = start + ORDERED, stop; r < end && first < outputs; r = stop) {
-        stop = ALONG || vectors == 1 ? end : min(end, r + 4);
-        for (int v = 0; v < vectors; v++) totals[v] = accumulate(ARGUMENTS, totals[v], first + v * OUTPUT_LANES, r, stop, step);
+    whole = min(tile, (outputs - first) / LANES);
+    for (; r + SWEPT_ROWS <= end; r += SWEPT_ROWS) {
+        for (int v = 0; v < whole; v++) {
+            states total = totals[v];
+            EACH(SWEPT_ROWS) total = merge_states(total, fetch(ARGUMENTS, first + v * LANES, r + lane, true));
+            totals[v] = total;
+        }
+    }
+#endif
+    for (int v = 0; v < vectors && first < outputs; v++) {
+        index_t k = first + v * OUTPUT_LANES, i = v < whole ? r : start + ORDERED;
+        states total = totals[v];
+        if (k + OUTPUT_LANES <= outputs) {
+            for (; i + (ALONG ? LANES : 1) <= end; i += step)
+                total = merge_states(total, fetch(ARGUMENTS, k, i, true));
+        }
+        for (; i < end; i += step) total = merge_states(total, fetch(ARGUMENTS, k, i, false));
+        totals[v] = total;
     }
 
 #if GROUP_SIZE > 1

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
+from clarray_ext.graph import map as map_skeleton
 from tests.support import assert_same, random_array
 
 
@@ -45,6 +46,16 @@ def test_stores_through_views(key, dtype, rng):
     x, y = random_array(rng, (2, 9, 171), dtype)
     a = cx.asarray(x)
     x[key], a[key] = y[key], y[key]
+    assert_same(a, x)
+
+
+@pytest.mark.parametrize("shape", [(3, 37, 64), (3, 37, 67)], ids=str)
+def test_work_items_that_go_down_several_rows(shape, rng, monkeypatch):
+    monkeypatch.setattr(map_skeleton, "GROUPS_PER_UNIT", 1e-6)
+    x = random_array(rng, shape, "f4")
+    a = cx.asarray(x)
+    assert_same(np.roll(a, 5, 2) + a, np.roll(x, 5, 2) + x)
+    a[:, 1:, 1:], x[:, 1:, 1:] = (np.roll(v[:, 1:, 1:] * 2, 3, 2) for v in (a, x))
     assert_same(a, x)
 
 
