@@ -1,4 +1,4 @@
-// Evaluates a flow and stores its results. Each work-item takes one vector of one row.
+// Evaluates a flow and stores its results. A work-item takes one vector of one row, or loops as below.
 KERNEL {
     uindex_t item = get_global_id(0);
 #if TILED
@@ -18,15 +18,18 @@ KERNEL {
     index_t row = 0, vector = item;
 #endif
     if (vector >= vectors) return;
-    index_t i = vector * LANES - a_lead(row);
+    index_t i = vector * (RUN * LANES) - a_lead(row);
     if (i >= a_length) return;
-    bool full = i >= 0 && i + LANES <= a_length;
-#if BANDED
+#if RUN > 1
+    // It goes along the row, since finding its place costs a CPU more than a vector's work.
+    _Pragma("nounroll") for (index_t end = min(i + RUN * LANES, a_length); i < end; i += LANES)
+#elif BANDED
     // It goes down several rows, so that the compiler works out once what depends only on the column.
     // They lie BANDED apart, which gives them all the same lead.
     _Pragma("nounroll") for (index_t end = min(row + BANDED * depth, rows); row < end; row += BANDED)
 #endif
     {
+        bool full = i >= 0 && i + LANES <= a_length;
         a_values values = a_load(row, i, full);
         STORE_ALL
     }

@@ -14,6 +14,7 @@ HEAVY_COST = 160  # beyond this, wide vectors only cost a GPU registers
 BAND_ROWS, GROUPS_PER_UNIT = 8, 32  # rows for one work-item, as long as that many groups remain
 TILE_ROWS, TILE_VECTORS = 32, 8
 CPU_TILE_ROWS, CPU_TILE_VECTORS = 64, 1
+CPU_RUN = 16  # vectors for one work-item
 
 
 def design_compute(graph: Graph) -> Design:
@@ -62,12 +63,13 @@ def _design(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
         "a", flow, [outer, inner], lanes, device, stores=stores, starts=AFTER_LEAD if flat else AT_MULTIPLES
     )
     rows, length = _extent(shape, outer), _extent(shape, inner)
-    vectors = -(-(length + (lanes - 1) * loader.structure.has_lead) // lanes)
-    sizes, items, tile_vectors = {"rows": rows, "vectors": vectors}, rows * vectors, 0
     band_step = 0
-    if across is None and outer and _has_column_work(flow, outer):
+    if across is None and outer and flow.cost > HEAVY_COST and _has_column_work(flow, outer):
         evenly_spaced = len(merge_axes(shape, outer, [stores[0].strides])[0]) == 1
         band_step = lanes * evenly_spaced if loader.structure.has_lead else 1
+    run = CPU_RUN if device.is_cpu and across is None and not band_step else 1
+    vectors = -(-(length + (lanes - 1) * loader.structure.has_lead) // (lanes * run))
+    sizes, items, tile_vectors = {"rows": rows, "vectors": vectors}, rows * vectors, 0
     if band_step:
         busy = device.compute_units * device.group_size * GROUPS_PER_UNIT
         sizes["depth"] = max(1, min(BAND_ROWS, int(items / busy)))
@@ -93,6 +95,7 @@ def _design(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
             "ROWS": int(bool(outer)),
             "TILED": tile_vectors,
             "BANDED": band_step,
+            "RUN": run,
             "STORE_ALL": store_all,
         },
     )
@@ -103,7 +106,7 @@ def _extent(shape: Shape, axes: list[int]) -> int:
 
 
 def _has_column_work(flow: Flow, outer: list[int]) -> bool:
-    """Whether something is computed from the column's index, as in a resize or a roll."""
+    """Whether something is computed from the column's index, as in a resize."""
     indices = [access.strides for access in flow.accesses if access.buffer is None]
     return any(any(strides) and not any(strides[axis] for axis in outer) for strides in indices)
 

@@ -38,25 +38,44 @@ def offsets(layout: Layout, indices: Mapping[int, Node]) -> Node:
     return total
 
 
+# Where a CPU's lanes are neighbours, one load serves them all.
+_READ = """
+#if $N + 0
+    $E steps[$N];
+    UNROLL EACH($N) steps[lane] = lane;
+    $R value;
+    if (IS_CPU && all(at - vload$N(0, steps) == at.s0)) {{
+        value = {load}$N(0, source + at.s0);
+    }} else {{
+        $E places[$N];
+        {element} values[$N];
+        vstore$N(at, 0, places);
+        UNROLL EACH($N) values[lane] = {each};
+        value = vload$N(0, values);
+    }}
+#else
+    $R value = {one};
+#endif
+"""
+
+
+def read_code(dtype: DType) -> str:
+    """C that sets `value` to the elements of `source` at the offsets `at`. For complex it is lanewise."""
+    if dtype.kind == "c":
+        return "\n$R value = {source[at].x, source[at].y};"
+    load, read = ("vload_half", "vload_half({}, source)") if dtype == FLOAT16 else ("vload", "source[{}]")
+    return _READ.format(
+        load=load, element=c_type(dtype), each=read.format("places[lane]"), one=read.format("at")
+    )
+
+
 @cache
 def _gather_op(dtype: DType, offset: DType) -> Op:
-    code, run_code = "p[start + i]", None
-    if dtype.kind == "c":
-        code = "$R z = {p[start + i].x, p[start + i].y}; return z;"
-    else:
-        load = "vload_half" if dtype == FLOAT16 else "vload"
-        code = "vload_half(0, p + start + i)" if dtype == FLOAT16 else code
-        # The test folds away for rows, and fails for a view that cuts across them, such as a diagonal.
-        run_code = f"""
-            if (all(start == start.s0)) return {load}$N(0, p + start.s0 + i);
-            {c_type(dtype)} lanes[$N];
-            $E starts[$N];
-            vstore$N(start, 0, starts);
-            UNROLL EACH($N) lanes[lane] = {code.replace("start + i", "starts[lane] + i + lane")};
-            return vload$N(0, lanes);
-        """
-    parameters, names = (Pointer(dtype), offset, offset), ("p", "start", "i")
-    return Op("gather", parameters, dtype, code, GATHER_COST, (), names, True, moves=True, run_code=run_code)
+    code = f"at += within; {read_code(dtype)} return value;"
+    parameters, names = (Pointer(dtype), offset, offset), ("source", "at", "within")
+    return Op(
+        "gather", parameters, dtype, code, GATHER_COST, names=names, lanewise=dtype.kind == "c", moves=True
+    )
 
 
 def gather(source: Node, starts: Node, shape: Shape, strides: Shape) -> Node:

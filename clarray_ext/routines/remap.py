@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..array import CLArray
-from ..dtypes import FLOAT16, INT32, INT64, DType, c_type
+from ..dtypes import INT32, INT64, DType, c_type, register_dtype
 from ..graph.launcher import compute
 from ..graph.node import Form, Node, index_form
 from ..graph.op import Op, Parameter, Pointer, Uniform
 from ..graph.record import apply
+from ..kernels.gather import read_code
 from ..layout import Layout, Shape, dense
 
 # C that turns the result's coordinate `c#` into the source's. `#` stands for the number of the axis.
@@ -24,26 +27,6 @@ _RULES = {
     "repeat": f"c# = {_DIVIDE};",
 }
 _NUMBERS = ("stride", "shift", "last", "period", "turn", "magic", "bits")
-
-# Away from the borders a CPU's lanes are neighbours, and one load serves them all.
-_READ = """
-#if $N + 0
-    $E steps[$N];
-    UNROLL EACH($N) steps[lane] = lane;
-    $R value;
-    if (IS_CPU && all(at - vload$N(0, steps) == at.s0)) {
-        value = LOAD$N(0, source + at.s0);
-    } else {
-        $E places[$N];
-        ELEMENT values[$N];
-        vstore$N(at, 0, places);
-        EACH_LANE($N) values[lane] = ONE(places[lane]);
-        value = vload$N(0, values);
-    }
-#else
-    $R value = ONE(at);
-#endif
-"""
 
 
 class Rule(NamedTuple):
@@ -108,16 +91,9 @@ def _remap_op(dtype: DType, integer: DType, rules: tuple[str, ...]) -> Op:
         parameters[f"c{axis}"] = integer
         parameters |= {f"{name}{axis}": Uniform(integer) for name in _numbers_of(rule)}
         code += f"\n{_RULES[rule]} at += c# * stride#;".replace("#", str(axis))
-    if dtype.kind == "c":
-        code += "\n$R value = {source[at].x, source[at].y};"
-        choice = "outside < 0 ? rim : value"
-    else:
-        load, one = ("vload_half", "vload_half({}, source)") if dtype == FLOAT16 else ("vload", "source[{}]")
-        read = _READ.replace("LOAD", load).replace("ELEMENT", c_type(dtype))
-        for place in ("places[lane]", "at"):
-            read = read.replace(f"ONE({place})", one.format(place))
-        mask = "int" if dtype == FLOAT16 else {1: "char", 2: "short", 4: "int", 8: "long"}[dtype.itemsize]
-        code, choice = code + read, f"convert_{mask}$N(outside < 0) ? rim : value"
+    code += read_code(dtype)
+    mask = "" if dtype.kind == "c" else f"convert_{c_type(np.dtype(f'i{register_dtype(dtype).itemsize}'))}$N"
+    choice = f"{mask}(outside < 0) ? rim : value"
     if "constant" in rules:
         parameters["rim"] = dtype
     code += f"return {choice if 'constant' in rules else 'value'};"

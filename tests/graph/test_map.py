@@ -51,6 +51,7 @@ def test_stores_through_views(key, dtype, rng):
 
 @pytest.mark.parametrize("shape", [(3, 37, 64), (3, 37, 67)], ids=str)
 def test_work_items_that_go_down_several_rows(shape, rng, monkeypatch):
+    monkeypatch.setattr(map_skeleton, "HEAVY_COST", 0)
     monkeypatch.setattr(map_skeleton, "GROUPS_PER_UNIT", 1e-6)
     x = random_array(rng, shape, "f4")
     a = cx.asarray(x)

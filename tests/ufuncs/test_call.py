@@ -227,3 +227,11 @@ def test_where_and_clip(rng):
 @pytest.mark.parametrize("form", [lambda x: x == "auto", lambda x: x != None, lambda x: (x > 1) ** 2])  # noqa: E711
 def test_operators_that_are_not_just_their_ufunc(form):
     assert_same(form(cx.arange(3)), form(np.arange(3)))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4"])
+def test_integer_division_through_floats_is_exact_at_multiples(dtype, rng):
+    y = random_array(rng, 100_000, dtype) >> rng.integers(0, 8 * np.dtype(dtype).itemsize, 100_000, dtype)
+    x = random_array(rng, 100_000, dtype) // y * y - rng.integers(0, 2, 100_000, dtype)
+    for ours, numpys in zip(divmod(cx.asarray(x), y), divmod(x, y), strict=True):
+        assert_same(ours, numpys)
