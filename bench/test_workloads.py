@@ -55,7 +55,7 @@ def test_workload(name, peer_name, benchmark):
         start = time.perf_counter()
         for _ in range(calls - 1):
             result = once()
-            if len(expected) > 1:  # or we would never store an output that another output has used
+            if work.wait_each:
                 library.finish(result)
             del result
         library.finish(result := once())

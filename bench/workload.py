@@ -32,6 +32,7 @@ class Workload:
     nbytes: Callable[..., int] | None = None  # of the inputs; by default, every input and output once
     rtol: float = 1e-5
     atol: float = 1e-6
+    wait_each: bool = False  # wait after every call, or an output that another has used is never stored
     from_host: bool = False  # the time includes uploading the inputs
     to_host: bool = False  # and downloading the results
 
@@ -65,7 +66,7 @@ def workload(name: str, group: str, inputs: Callable[..., Any], code: Code, **de
 
 def application(name: str, inputs: Callable[..., Any], code: Code, **details: Any) -> None:
     """A whole program, timed with its data on the device and again from host array to host array."""
-    workload(name, "application", inputs, code, **details)
+    workload(name, "application", inputs, code, wait_each=True, **details)
     trip = details | {"from_host": True, "to_host": True, "compilers": False}
     workload(f"{name}, host to host", "round trip", inputs, code, **trip)
 

@@ -220,13 +220,17 @@ application(
 
 
 def inspect_weights(xp, weights):
-    """The errors of 8 bits for each row, and of 4 bits in groups of 32."""
+    """The errors of 8 bits for each row, and of 4 bits in groups of 32; then a layer on four rows."""
     errors = []
     for w, levels in ((weights - 1, 127), ((weights - 1).reshape(-1, 32), 7)):
         scale = xp.amax(xp.abs(w), axis=1, keepdims=True) / levels
         restored = xp.clip(xp.round(w / scale), -levels, levels) * scale
         errors.append(xp.sqrt(((restored - w) ** 2).mean()))
-    return tuple(errors)
+    restored = restored.reshape(weights.shape)
+    y = restored[[5, 50, 500, 4000]] @ restored.T / 300
+    y = y / (1 + xp.exp(-y))
+    e = xp.exp(y - xp.amax(y, axis=1, keepdims=True))
+    return *errors, e / e.sum(axis=1, keepdims=True)
 
 
 application("LLM weight inspection", uniform(1, shape=lambda n: (4096, 11008)), inspect_weights, rtol=1e-3)

@@ -7,7 +7,7 @@ import numpy as np
 import clarray_ext as cx
 
 from ..peers import on_gpu
-from ..workload import uniform, workload
+from ..workload import application, uniform, workload
 
 MEAN, DEVIATION = np.float32([123.7, 116.3, 103.5]), np.float32([58.4, 57.1, 57.4])
 SCIPY_FILTERS = {"median": "median_filter", "min": "minimum_filter", "max": "maximum_filter"}
@@ -129,11 +129,16 @@ def _prepare_with_opencv(xp, frames, dark):
     return np.ascontiguousarray(((small - MEAN) / DEVIATION).transpose(0, 3, 1, 2))
 
 
-_image_workload(
-    "dark frame, median, resize, normalise",
+application(
+    "image preprocessing",
     _frames_and_dark,
     _prepare_with_opencv,
-    _prepare,
-    _prepare_with_scipy,
+    versions={
+        "clarray": _prepare,
+        "numpy": _prepare_with_scipy,
+        "cupy": _prepare_with_scipy,
+        "torch": None,
+        "opencv": _prepare_with_opencv,
+    },
     atol=2e-3,
 )
