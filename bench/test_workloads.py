@@ -65,7 +65,7 @@ def test_workload(name, peer_name, benchmark):
     for actual, wanted in zip(_as_tuple(result), expected, strict=True):
         _check(actual if work.to_host else library.get(actual), wanted, work)
     del result, actual
-    seconds = batch(1)[0]
+    seconds = min(batch(1)[0], batch(1)[0])
     if seconds < ROUND_SECONDS:
         seconds = batch(3)[0] / 3
     calls = max(1, min(1000, round(ROUND_SECONDS / seconds)))

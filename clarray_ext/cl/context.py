@@ -60,6 +60,7 @@ class Context:
         self.likely_plans: dict[Any, Any] = {}  # by the form of the root
         self.pending: dict[Any, None] = {}  # the uncomputed values that users hold, oldest first
         self.dropped: list[Any] = []  # values that users let go of, for the next call to deal with
+        self.drop = self.dropped.append
 
     def __enter__(self) -> Self:
         _entered.set((*_entered.get(), self))

@@ -11,7 +11,7 @@ from . import policy
 from .design import Design, Plan
 from .map import design_assign, design_compute
 from .matcher import make_matcher
-from .node import SEEN_ONCE, Node, members_of
+from .node import HELD, SEEN, SEEN_ONCE, Node, members_of
 from .trace import Graph, trace
 
 Skeleton: TypeAlias = Callable[..., Design]
@@ -66,6 +66,8 @@ def launch(
     `parameters` are the values of the design's own parameters. No root may be empty.
     """
     with context.lock:
+        if context.dropped:
+            note_releases(context)
         for root in roots:
             if root.context is not context:
                 raise mixed_contexts(context, root.context)
@@ -83,6 +85,8 @@ def compute(node: Node) -> None:
     """Give a pending node its buffer. Results that share its work may get theirs in the same kernel."""
     if node.buffer is None:
         with node.context.lock:
+            if node.context.dropped:
+                note_releases(node.context)
             if node.buffer is None:
                 compute_together([node, *policy.siblings(node, node.context.pending)])
 
@@ -148,20 +152,44 @@ def _launch_into(plan: Plan, nodes: list[Node], arguments: list[Any], spare: dic
         raise
 
 
+def _release(context: Context) -> list[Node]:
+    """Empty `context.dropped`. Returns the values in it that call for a launch."""
+    dropped, found = context.dropped, []
+    while dropped:
+        entry = dropped.pop()
+        if type(entry) is Node:
+            found.append(entry)
+        elif (node := entry.node()) is not None and node.claim is entry:
+            node.claim = None
+            node.state &= ~HELD
+            if node.buffer is None:
+                context.pending.pop(node, None)
+                if not node.users and not node.state & SEEN:
+                    found.append(node)
+            elif node.layout.nbytes >= policy.PINNED_BYTES:
+                found.append(node)
+    return found
+
+
+def note_releases(context: Context) -> None:
+    """Bring up to date which values are held, and launch nothing. The caller holds the lock."""
+    context.dropped.extend(_release(context))
+
+
 def launch_dropped(context: Context) -> None:
     """Deal with the values that users have let go of since the last call.
 
     Work may be merged but is never skipped, or `%timeit a * b` would time the recording alone.
     """
-    dropped = context.dropped
     with context.lock:
-        while dropped:
-            node = dropped.pop()
+        found = _release(context)
+        while found:
+            node = found.pop()
             try:
-                if node.buffer is None:
-                    compute_together([node, *policy.siblings(node, dropped)] if dropped else [node])
-                elif node.users:
+                if node.buffer is not None:
                     compute_all(policy.pinning_readers(node))
+                elif not node.state & HELD and not node.users:
+                    compute_together([node, *policy.siblings(node, found)] if found else [node])
             except (MemoryError, BuildError):
                 continue  # nobody is waiting for this result, and the caller asked for something else
 

@@ -72,10 +72,21 @@ def index_form(layout: Layout) -> Form:
     return Form(INDEX, layout, ())
 
 
+class Claim(ReferenceType[Any]):
+    """A storage's hold on a node. When the storage dies, this lands in its context's `dropped` list.
+
+    No Python code runs then, unlike with `__del__`, which would swallow a KeyboardInterrupt.
+    """
+
+    __slots__ = ("node",)
+    node: "ReferenceType[Node]"
+
+
 class Node:
     __slots__ = (
         "__weakref__",
         "buffer",
+        "claim",
         "context",
         "crowd",
         "form",
@@ -87,6 +98,8 @@ class Node:
         "users",
         "weight",
     )
+
+    claim: Claim | None  # set only once a storage has held this
 
     def __init__(
         self, context: Context, layout: Layout, form: Any, sources: Any = (), scalars: Any = ()

@@ -12,9 +12,11 @@ from ..layout import Layout, Shape, broadcast, dense, dense_like
 from ..options import current_options
 from . import policy
 from .casts import cast_op, copy_op
-from .launcher import compute_together, launch_dropped, mixed_contexts
+from .launcher import compute_together, launch_dropped, mixed_contexts, note_releases
 from .node import MAX_LANES, VIEW, Form, Node, elementwise_form, index_form, members_of, upstream, view_form
 from .op import Op
+
+MAX_DROPPED = 16
 
 
 def record(context: Context, form: Form, sources: tuple[Node, ...], scalars: tuple[Any, ...]) -> Node:
@@ -22,8 +24,6 @@ def record(context: Context, form: Form, sources: tuple[Node, ...], scalars: tup
     if form.needs_float64 and not context.device.float64:
         raise Unsupported(f"{form.op.name} needs float64, which {context.device} lacks")
     with context.lock:
-        if context.dropped:
-            launch_dropped(context)
         node = Node(context, form.layout, form, sources, scalars)
         link = ref(node)
         weight = 1
@@ -36,6 +36,12 @@ def record(context: Context, form: Form, sources: tuple[Node, ...], scalars: tup
             if len(users) > source.crowd:
                 source.readers()
         node.weight = weight
+        if dropped := context.dropped:
+            # In the middle of an expression, what was dropped last is a temporary, and can wait.
+            last = dropped[-1]
+            last = last if type(last) is Node else last.node()
+            if last is None or last.buffer is not None or not last.users or len(dropped) > MAX_DROPPED:
+                launch_dropped(context)
         if weight >= current_options().graph_limit:
             _keep_within_limits(node)
     return node
@@ -46,6 +52,7 @@ def _keep_within_limits(node: Node) -> None:
     limit = current_options().graph_limit
     node.weight = len(members_of(node))
     while node.buffer is None and (node.weight > limit or limit == 1):
+        note_releases(node.context)
         nodes = upstream([node])
         cut = policy.next_cut(nodes, limit)
         if cut:

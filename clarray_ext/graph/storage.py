@@ -1,11 +1,11 @@
 """Storage, the mutable cell behind an array, and views of it."""
 
-from operator import call
 from typing import Self
+from weakref import ref
 
 from ..layout import Layout
-from .node import ELEMENTWISE, HELD, SEEN, SUPERSEDED, Node
-from .policy import PINNED_BYTES
+from .launcher import note_releases
+from .node import ELEMENTWISE, HELD, SUPERSEDED, Claim, Node
 from .record import convert, own_memory, view
 
 # Bits of View._flags.
@@ -21,29 +21,29 @@ class Storage:
     __slots__ = ("__weakref__", "node")
 
     def __init__(self, node: Node) -> None:
-        self.node = node
+        """Hold `node`."""
+        context = node.context
+        claim = Claim(self, context.drop)
+        claim.node = ref(node)
+        node.claim = claim
         node.state |= HELD
         if node.buffer is None:
-            node.context.pending[node] = None
-
-    def __del__(self) -> None:
-        """Takes no lock and launches nothing, since it can run anywhere."""
-        if HELD is None:  # the interpreter is exiting, and has cleared this module
-            return
-        node = self.node
-        node.state &= ~HELD
-        node.context.pending.pop(node, None)
-        if node.buffer is None:
-            if not node.users and not node.state & SEEN:
-                node.context.dropped.append(node)
-        elif node.layout.nbytes >= PINNED_BYTES and any(map(call, node.users)):
-            node.context.dropped.append(node)
+            context.pending[node] = None
+        self.node = node
 
     def replace(self, node: Node) -> None:
         """Overwrite everything. Pending readers keep the old node, so nothing has to run."""
-        other = Storage(node)
-        self.node, other.node = node, self.node  # `other` takes the old node with it when it dies
-        other.node.state |= SUPERSEDED
+        old = self.node
+        Storage.__init__(self, node)
+        old.state |= SUPERSEDED
+        old.context.drop(old.claim)
+
+
+def is_taken(node: Node) -> bool:
+    """Whether a storage holds a node, counting those that have only just let go."""
+    with node.context.lock:
+        note_releases(node.context)
+    return node.is_held
 
 
 class View:
@@ -68,7 +68,7 @@ class View:
         """Like `_of`, for where NumPy returns a scalar in place of a 0-d array."""
         if node.buffer is None and node.form.kind != ELEMENTWISE:
             node = own_memory(node)
-        elif node.state & HELD:  # two storages on one node would share later writes
+        elif node.state & HELD and is_taken(node):  # two storages on one node would share later writes
             node = convert(node, node.layout)
         self = _new(cls)
         self._storage = Storage(node)

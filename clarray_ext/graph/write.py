@@ -4,9 +4,9 @@ from ..cl.memory import Buffer
 from ..layout import Layout, broadcast, dense_like
 from . import policy
 from .launcher import assign, compute, compute_all, launch_dropped, mixed_contexts
-from .node import EXPORTED, HELD, VIEW, Node, computed, downstream, upstream
+from .node import EXPORTED, VIEW, Node, computed, downstream, upstream
 from .record import convert, view
-from .storage import READ_ONLY, View
+from .storage import READ_ONLY, View, is_taken
 
 MAX_TRACKED_READERS = 32  # beyond this, computing them all is cheaper than checking each at every write
 SWAP_BYTES = 1 << 22  # from here, copying a rim in extra launches beats a second pass over the interior
@@ -34,7 +34,9 @@ def write(target: View, value: Node) -> None:
             return
         if layout.dense and layout.nbytes == old.layout.nbytes and not old.state & EXPORTED:
             adoptable = value.layout is layout and (value.buffer is not None or value.is_pending)
-            storage.replace(value if adoptable and not value.state & HELD else convert(value, layout))
+            storage.replace(
+                value if adoptable and not (value.is_held and is_taken(value)) else convert(value, layout)
+            )
             return
         if value.dtype != layout.dtype:  # now, in case the device cannot do this cast
             value = convert(value, dense_like(value.layout, layout.dtype))

@@ -1,5 +1,6 @@
 """After any failure or interrupt, every array keeps its value and the library works."""
 
+import inspect
 import itertools
 import sys
 import time
@@ -89,15 +90,17 @@ def test_a_failure_at_each_allocation_and_build(owner, name, error):
 
 
 @pytest.mark.usefixtures("either_path")
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_an_interrupt_at_each_call():
-    """Python handles a signal on entering a function, and after a call into C."""
+    """Python handles a signal on entering a function, and after a call into C. None may be swallowed."""
     survive(sys.setprofile, None, None, KeyboardInterrupt)
     struck = 0
     for number in itertools.count():
         points = itertools.count()
 
         def interrupt(frame, event, argument, points=points, number=number):
+            if event == "call" and frame.f_code.co_flags & inspect.CO_GENERATOR:
+                return  # also reported when a generator is closed, which handles no signal
             if (
                 event in ("call", "c_return")
                 and frame.f_code.co_filename != __file__

@@ -61,8 +61,9 @@ def test_dropped_results_still_run(pair):
     *_, a, b = pair
     out = cx.empty_like(a)
     with cx.profile() as profile:
-        for _ in range(5):
+        for round in range(5):
             np.divide(a, b)
+            assert len(profile.kernels) == 2 * round
             np.divide(a, b, out=out)
         out.wait()
     assert len(profile.kernels) == 10
