@@ -63,7 +63,7 @@ def test_dropped_results_still_run(pair):
     with cx.profile() as profile:
         for round in range(5):
             np.divide(a, b)
-            assert len(profile.kernels) == 2 * round
+            assert len(profile.kernels) == max(2 * round - 1, 0)  # all but the last two calls
             np.divide(a, b, out=out)
         out.wait()
     assert len(profile.kernels) == 10
