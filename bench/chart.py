@@ -1,6 +1,7 @@
 """`python -m bench.chart results.json chart.svg` draws the applications of a `--benchmark-json` file."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from statistics import geometric_mean
@@ -15,7 +16,7 @@ def main(results, picture):
     for entry in json.loads(Path(results).read_text())["benchmarks"]:
         info = entry["extra_info"]
         if info["group"] == "application":
-            seconds.setdefault(info["workload"].split(", ")[0], {})[info["peer"]] = (
+            seconds.setdefault(re.sub(r", \d.*", "", info["workload"]), {})[info["peer"]] = (
                 entry["stats"]["median"] / info["calls"]
             )
     ratios = sorted(
