@@ -50,8 +50,6 @@ class Pool:
         self._blocks.free_held()
 
     def allocate(self, nbytes: int) -> Buffer:
-        if events.listeners:
-            events.report("allocation", "allocate", time.perf_counter(), nbytes)
         size = (nbytes + _PADDING - 1) & -_PADDING or _PADDING
         blocks = self._blocks
         reserved = blocks.managed_bytes
@@ -64,6 +62,8 @@ class Pool:
         grew = reserved > self._idle_limit and blocks.managed_bytes > reserved
         if grew and blocks.managed_bytes - blocks.active_bytes > self._idle_limit:
             blocks.free_held()
+        if events.listeners:
+            events.report("allocation", "allocate", time.perf_counter(), nbytes)
         return buffer
 
     def _unpooled(self, size: int) -> Buffer:

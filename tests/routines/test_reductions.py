@@ -53,6 +53,7 @@ def test_nan_wins():
     a = cx.asarray([3, np.nan, 1, np.nan, 5])
     assert math.isnan(a.max()) and math.isnan(a.min())
     assert (int(a.argmax()), int(a.argmin())) == (1, 1)
+    assert math.isnan(np.median(cx.asarray([3, 2, 1, np.nan])))
     assert np.fmax.reduce(a).item() == 5
     assert cx.full(70000, -np.inf).argmax().item() == 0
     assert cx.asarray([np.inf, 1, 2]).sum().item() == np.inf
