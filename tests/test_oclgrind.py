@@ -18,9 +18,7 @@ UNINITIALISED = {"OCLGRIND_UNINITIALIZED": "1", "PYOPENCL_BUILD_OPTIONS": "-cl-o
 
 @pytest.mark.skipif(not LIBRARIES, reason="needs Debian's oclgrind")
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
-@pytest.mark.parametrize(
-    "check", [RACES, pytest.param(UNINITIALISED, marks=pytest.mark.slow)], ids=["races", "reads"]
-)
+@pytest.mark.parametrize("check", [RACES, UNINITIALISED], ids=["races", "reads"])
 def test_every_skeleton_runs_clean(kind, check):
     device = {"OCL_ICD_FILENAMES": LIBRARIES[0], "CLARRAY_DEVICE": "oclgrind", "OCLGRIND_MAX_ERRORS": "3"}
     result = subprocess.run(

@@ -1,5 +1,6 @@
 """Every kernel skeleton at awkward sizes, small enough for a simulator: `python -m tests.workout cpu|gpu`."""
 
+import os
 import sys
 
 import numpy as np
@@ -53,7 +54,7 @@ FORMS = [
 def main(kind):
     rng = np.random.default_rng(0)
     with (
-        masked_context(is_cpu=kind == "cpu", max_group_size=64, compute_units=2),
+        masked_context(is_cpu=kind == "cpu", max_group_size=64, compute_units=2, exact_divide=True),
         cx.options(fallback="raise"),
     ):
         for dtype in ("u1", "f4"):
@@ -63,7 +64,8 @@ def main(kind):
                 print(f"{dtype} form {number}", flush=True)
                 np.testing.assert_array_equal(form(cx.asarray(host)).get(), form(host.copy()))
         weights = rng.standard_normal((7, 96), "f4")
-        for scheme in ("qasymm8", "int4", "q4_0", "nf4"):
+        # That check takes a swizzle such as `.hi` for uninitialised, and may crash on it.
+        for scheme in () if "OCLGRIND_UNINITIALIZED" in os.environ else ("qasymm8", "int4", "q4_0", "nf4"):
             q = cx.quantize(weights, scheme)
             np.testing.assert_allclose((q @ weights[0]).get(), q.dequantize().get() @ weights[0], atol=1e-3)
         for method in ("bilinear", "bicubic", "area"):

@@ -170,10 +170,16 @@ class Source:
         return self.function("void", f"unpack_{vector}", f"{vector} v, {self.type(dtype)} *x", body)
 
     def reverse(self, dtype: DType, lanes: int) -> str:
-        """vector reverse(vector)"""
-        vector, order = self.type(dtype, lanes), _lane_range(lanes - 1, -1, -1) if lanes > 1 else ""
-        value = f"{{v.re{order}, v.im{order}}}" if dtype.kind == "c" else f"v{order}"
-        return self.function(vector, f"reverse_{vector}", f"{vector} v", f"{vector} r = {value}; return r;")
+        """vector reverse(vector). Not a swizzle, whose result Oclgrind takes for uninitialised."""
+        vector, backwards = (
+            self.type(dtype, lanes),
+            ", ".join(f"x[{lane}]" for lane in reversed(range(lanes))),
+        )
+        body = f"""
+            {self.type(dtype)} x[{lanes}]; {self.unpack(dtype, lanes)}(v, x);
+            return {self.join(dtype, lanes)}({backwards});
+        """
+        return self.function(vector, f"reverse_{vector}", f"{vector} v", body)
 
     # Buffers
 

@@ -58,8 +58,9 @@ KERNEL {
     int first = MARGIN - BEFORE_X * CHANNELS, last = first + columns + (WINDOW_WIDTH - 1) * CHANNELS;
     int start = max(-left, (index_t)0), stop = min(length - left, (index_t)PITCH) & -READ_LANES;
     int rim_before = max(start - first, 0), rim = rim_before + max(last - stop, 0);
+    int filled_rows = (rows + ROWS - 1) / ROWS * ROWS + WINDOW_HEIGHT - 1;  // all that the network reads
     for (int layer = 0; layer < WINDOW_DEPTH; layer++) {
-        EACH_ROW(rows + WINDOW_HEIGHT - 1, VECTORS) {
+        EACH_ROW(filled_rows, VECTORS) {
             row_t source = find_row(ARGUMENTS, image, z + layer - before_z, y0 + (int)row - before_y);
             local key_v *line = storage + (layer * PLANE_ROWS + row) * VECTORS;
             for (int v = start / READ_LANES + FIRST_COLUMN(VECTORS); v < stop / READ_LANES; v += TEAM(VECTORS)) {
@@ -67,7 +68,7 @@ KERNEL {
                 if (GROUP_SIZE > 1) break;
             }
         }
-        if (rim) EACH_ROW(rows + WINDOW_HEIGHT - 1, rim) {
+        if (rim) EACH_ROW(filled_rows, rim) {
             row_t source = find_row(ARGUMENTS, image, z + layer - before_z, y0 + (int)row - before_y);
             for (int k = FIRST_COLUMN(rim); k < rim; k += TEAM(rim)) {
                 int column = k < rim_before ? first + k : stop + k - rim_before;

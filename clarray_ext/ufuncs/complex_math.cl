@@ -105,7 +105,7 @@ static $T atanh_$T($T z) {
     if (fmax(x, y) > HUGE_$E) {
         $E size = hypot(x / 2, y / 2);
         re = isinf(size) ? 0 : x / 4 / size / size;
-        im = isnan(y) ? y : M_PI_2$P;
+        im = isnan(y) || isnan(size) ? NAN : M_PI_2$P;
     } else if (x == 1 && y < 1 / HUGE_$E) {
         re = (M_LN2$P - log(y)) / 2;
         im = y == 0 ? 0 : M_PI_4$P;

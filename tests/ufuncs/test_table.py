@@ -126,7 +126,7 @@ def test_complex_rows_on_ordinary_values(dtype, rng):
 
 @pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
 def test_complex_special_values_and_branch_cuts(dtype):
-    x = edge_values(dtype)
+    x = np.append(edge_values(dtype), np.array([complex(np.nan, 1e30), complex(1e30, np.nan)], dtype))
     names = (
         "sqrt exp log sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh absolute sign"
     )
