@@ -73,8 +73,8 @@ class Options:
                 raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}")
         if self.fallback not in ("warn", "raise", "ignore"):
             raise ValueError(f"fallback must be 'warn', 'raise' or 'ignore', not {self.fallback!r}")
-        if not isinstance(self.max_fused_ops, int) or not 1 <= self.max_fused_ops <= 256:
-            raise ValueError(f"max_fused_ops must be an integer from 1 to 256, not {self.max_fused_ops!r}")
+        if not isinstance(self.max_fused_ops, int) or not 1 <= self.max_fused_ops <= 128:
+            raise ValueError(f"max_fused_ops must be an integer from 1 to 128, not {self.max_fused_ops!r}")
         if isinstance(self.activation, str):
             object.__setattr__(self, "activation", Activation(self.activation))
         if not isinstance(self.activation, Activation | None):

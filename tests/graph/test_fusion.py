@@ -243,3 +243,11 @@ def test_a_graph_that_comes_often_is_not_confused_with_its_relatives(rng):
             frequent(a, b).wait()
         for form in (frequent, *relatives):
             assert_same(form(a, b), form(x, y))
+
+
+def test_the_deepest_graph_allowed_can_be_planned():
+    x = cx.arange(9)
+    with cx.options(max_fused_ops=128):
+        for _ in range(130):
+            x = -x[::-1]
+    assert_same(x, np.arange(9))
