@@ -14,6 +14,7 @@ from ..dtypes import BOOL, INT64, UINT32
 from ..kernels.count import count
 from .assignment import assign
 from .creation import empty, zeros
+from .joining import concatenate
 from .selection import Selection, flat_nonzero, masked, pick, run_starts
 from .shape import moveaxis
 from .sorting import insertion_points, sort, stable_order
@@ -154,7 +155,7 @@ def _flat_set(a: Any, assume_unique: bool) -> CLArray:
 
 @implements(np.union1d)
 def union1d(ar1: Any, ar2: Any) -> CLArray:
-    return unique(np.concatenate([asarray(ar1), asarray(ar2)], axis=None))
+    return unique(concatenate([ar1, ar2], axis=None))
 
 
 @implements(np.setdiff1d)

@@ -48,6 +48,7 @@ def tied(rng):
         lambda a: np.isin(a[8:].astype("i1"), [-1, 255, 2]),
         lambda a: np.isin(a[8:].astype("i1"), np.arange(2, 300, dtype="u8")),
         lambda a: np.union1d(a, [9, 1]),
+        lambda a: np.union1d(a, 1),
         lambda a: np.intersect1d(a[:4], a[4:9]),
         lambda a: np.intersect1d(a[:4], a[4:9], return_indices=True),
         lambda a: np.setdiff1d(a, a[:4]),
