@@ -246,7 +246,8 @@ def summed(p):
 @action(1)
 def gather(p):
     if x := p.pick(lambda host: host.ndim):
-        p.keep(operator.getitem, x, p.indices(x[0]))
+        # NumPy promises no memory order here, and a later reshape aliases or not by that order.
+        p.keep(lambda a, i: a[i].copy(), x, p.indices(x[0]))
 
 
 @action(1)
