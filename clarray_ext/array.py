@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from . import dispatch, layout
 from .cl.context import Context, as_context
@@ -318,10 +317,7 @@ class CLArray(Conversions, Operators):
         return self.astype(self.dtype, order, copy=False).transpose(target.memory_order()).reshape(self.size)
 
     def transpose(self, *axes: Any) -> Self:
-        given = axes[0] if len(axes) == 1 else axes or None
-        order = tuple(range(self.ndim))[::-1] if given is None else normalize_axis_tuple(given, self.ndim)
-        if len(order) != self.ndim:
-            raise ValueError("axes don't match array")
+        order = layout.axis_order(axes, self.ndim)
         return self if self._flags & SCALAR else self._view(layout.transposed(self._layout, order))
 
     @property

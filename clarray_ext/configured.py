@@ -162,8 +162,7 @@ class Operator:
         if self._takes_quantized:
             arrays = tuple(self._parts(arrays))
         with context.lock:
-            if context.dropped:
-                launch_dropped(context)
+            launch_dropped(context)
             targets = None if out is None else self._targets(out)
             slots: list[Buffer] = []
             for array in arrays:

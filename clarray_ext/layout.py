@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import as_strided
 
 from .dtypes import DType
@@ -183,6 +184,15 @@ def merge_axes(shape: Shape, axes: Sequence[int], strides: Sequence[Shape]) -> t
             extents.append(shape[axis])
             innermost.append(axis)
     return tuple(extents), [tuple(s[axis] for axis in innermost) for s in strides]
+
+
+def axis_order(arguments: tuple[Any, ...], ndim: int) -> Shape:
+    """The permutation that the arguments of `ndarray.transpose` mean."""
+    given = arguments[0] if len(arguments) == 1 else arguments or None
+    order = tuple(range(ndim))[::-1] if given is None else normalize_axis_tuple(given, ndim)
+    if len(order) != ndim:
+        raise ValueError("axes don't match array")
+    return order
 
 
 @lru_cache(4096)

@@ -71,8 +71,7 @@ def check(node: Node, judge: Callable[[np.ndarray], None]) -> None:
 
 
 def wait(node: Node) -> None:
-    if node.context.dropped:
-        launch_dropped(node.context)
+    launch_dropped(node.context)
     compute(node)
     node.context.finish()
 

@@ -181,6 +181,8 @@ def launch_dropped(context: Context) -> None:
 
     Work may be merged but is never skipped, or `%timeit a * b` would time the recording alone.
     """
+    if not context.dropped:
+        return
     with context.lock:
         found = _release(context)
         while found:

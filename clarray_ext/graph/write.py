@@ -41,12 +41,11 @@ def write(target: View, value: Node) -> None:
         if value.dtype != layout.dtype:  # now, in case the device cannot do this cast
             value = convert(value, dense_like(value.layout, layout.dtype))
         compute(old)
-        if context.dropped:
-            launch_dropped(context)
+        launch_dropped(context)
         touched = _touched_readers(old, layout, offset)
         if touched and value.is_held and not _worth_swapping(old):
             compute(value)  # most likely it is the only reader, and the search below can be skipped
-            touched.clear()
+            touched.clear()  # or this list would keep the views that `value` has let go of alive
             touched = _touched_readers(old, layout, offset)
         if touched or value is old:
             affected = downstream(touched)

@@ -3,6 +3,8 @@
 from math import gcd
 from typing import NamedTuple
 
+from ..kernels.gather import reciprocal
+
 SAMPLINGS = ("center", "top_left", "align_corners")
 
 # How the pixels around a position are weighed. The wide kinds span as many as the scale asks for.
@@ -46,8 +48,7 @@ class Sampler(NamedTuple):
 
     def reciprocal(self) -> tuple[int, int]:
         """(m, s) such that `n // unit == (n * m) >> (32 + s)` for every n below 2^31."""
-        shift = (self.unit - 1).bit_length() - 1
-        return -(-(1 << (32 + shift)) // self.unit), shift
+        return reciprocal(self.unit, 32)
 
     def scalars(self) -> dict[str, float]:
         """What the kernel needs to know of this axis. `scale` turns units into the weights' distances."""

@@ -17,6 +17,12 @@ def index_dtype(limit: int) -> DType:
     return INT32 if limit < 2**31 else INT64
 
 
+def reciprocal(divisor: int, width: int) -> tuple[int, int]:
+    """(m, s) such that `n // divisor == (n * m) >> (width + s)` for n below 2^(width - 1). Not for 1."""
+    shift = (divisor - 1).bit_length() - 1
+    return -(-(1 << (width + shift)) // divisor), shift
+
+
 def offset_dtype(layout: Layout) -> DType:
     return index_dtype(max((layout.high - layout.low, *layout.shape)))
 

@@ -61,8 +61,7 @@ def matmul(a: Node, b: Node, shape: Shape, axes: Axes, dtype: DType) -> Node:
     context = a.context
     if not context.device.float64 and any(map(is_double, (a.dtype, b.dtype, dtype))):
         raise Unsupported(f"matmul needs float64, which {context.device} lacks")
-    if context.dropped:
-        launch_dropped(context)
+    launch_dropped(context)
     tiling, span, splits = _plan(_extents(shape, axes), dtype, context.device)
     result = computed(context, dense(dtype, (splits, *shape[: len(shape) - len(axes.summed)])))
     launch(context, _design, (shape, axes, dtype, tiling, span), (a, b), (result.buffer,))

@@ -21,6 +21,7 @@ from ..graph.planner import lower
 from ..graph.record import fill
 from ..graph.trace import BUFFER, Graph
 from ..layout import Layout, Shape, dense
+from . import spans
 
 SHORT_RUN = 16  # a reduced run shorter than this is not worth lanes of its own
 MIN_STEPS = 8  # that a GPU thread takes before sharing an output with another is worth it
@@ -69,8 +70,7 @@ def reduce(node: Node, reducer: Reducer, axes: Shape, keepdims: bool = False) ->
     """Reduce over sorted, distinct `axes`. Each element is first cast to the reducer's value dtype."""
     context, device = node.context, node.context.device
     plan: _Pass | None = _plan_pass(node.layout, reducer, axes, keepdims, device)
-    if context.dropped:
-        launch_dropped(context)
+    launch_dropped(context)
     if not node.layout.size:
         result = _result_layout(node.layout, reducer, axes, keepdims)
         return fill(context, result, reducer.identity if result.size else 0)
@@ -118,7 +118,7 @@ def _plan_pass(
     )
     lanes = vector_lanes(device, layout.dtype.itemsize)
     if not along:
-        lanes = min(lanes, _power_of_two(2 * outputs - 1))
+        lanes = min(lanes, spans.next_power_of_two(outputs))
     team, span = _share_out(device, along, lanes, max(outputs, 1), max(length, 1), resumes)
     if reducer.ordered:
         team, span = 1, length
@@ -145,7 +145,7 @@ def _share_out(
     if not along:
         team = min(
             team,
-            group // min(GPU_WIDTH // 8 if resumes else GPU_WIDTH, _power_of_two(2 * columns - 1), group),
+            group // min(GPU_WIDTH // 8 if resumes else GPU_WIDTH, spans.next_power_of_two(columns), group),
         )
     blocks = -(-columns // (group // team))
     splits = (
@@ -162,7 +162,7 @@ def _design(graph: Graph, reducer: Reducer, plan: _Pass) -> Design:
     lanes = vector_lanes(device, flow.widest) if reducer.exact and plan.along else plan.lanes
     groups = [plan.kept, plan.reduced] if plan.along else [plan.reduced, plan.kept]
     outputs, length = prod(shape[a] for a in plan.kept), prod(shape[a] for a in plan.reduced)
-    group_size = 1 if device.is_cpu else device.group_size
+    group_size = spans.group_size(device)
     tile = 1 if not device.is_cpu else min(CPU_TILE, -(-CPU_SPAN // length)) if plan.along else CPU_TILE
     blocks = -(-outputs // (group_size // plan.team * tile * (1 if plan.along else lanes)))
     value, extra = dtypes[0], dtypes[1] if len(dtypes) > 1 else UINT8

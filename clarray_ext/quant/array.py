@@ -5,7 +5,6 @@ from math import gcd, prod
 from typing import Any, Self
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, as_shape, asarray
 from ..cl.context import Context, as_context
@@ -17,7 +16,7 @@ from ..graph.launcher import compute, mixed_contexts
 from ..graph.node import Node
 from ..graph.record import fill
 from ..graph.storage import READ_ONLY
-from ..layout import Shape, broadcast, dense
+from ..layout import Shape, axis_order, broadcast, dense
 from .arguments import Granularity, checked_codes, checked_scale, checked_zero_point, find_scheme
 from .blocks import BlockStore, check_encodable, check_row_length
 from .coded import CodedStore, stored_codes
@@ -238,10 +237,7 @@ class QuantizedArray(RealValued):
     # Views and indexing
 
     def transpose(self, *axes: Any) -> Self:
-        given = axes[0] if len(axes) == 1 else axes or None
-        order = tuple(range(self.ndim))[::-1] if given is None else normalize_axis_tuple(given, self.ndim)
-        if len(order) != self.ndim:
-            raise ValueError("axes don't match array")
+        order = axis_order(axes, self.ndim)
         return self._over(self._store, self._window.transposed(order))
 
     @property

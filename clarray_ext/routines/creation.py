@@ -15,6 +15,7 @@ from ..graph.node import computed
 from ..graph.op import Op
 from ..graph.record import apply, cast, fill, index
 from ..layout import Layout, dense, dense_like
+from .fallback import on_host
 
 implements(np.asarray, np.asanyarray, fallback=False)(asarray)
 
@@ -157,10 +158,6 @@ def ones_like(
     return _filled(*_like(a, dtype, order, shape, device), 1)
 
 
-def _on_host(value: Any) -> Any:
-    return value.get()[()] if isinstance(value, CLArray) else value
-
-
 @cache
 def _ramp_op(dtype: DType) -> Op:
     """`x + z * step`, given the first two elements x and y, which is how NumPy fills a range."""
@@ -180,9 +177,9 @@ def arange(
     if stop is None:
         raise TypeError("arange() requires stop to be specified.")
     start, stop, step = (
-        0 if start is None else _on_host(start),
-        _on_host(stop),
-        1 if step is None else _on_host(step),
+        0 if start is None else on_host(start),
+        on_host(stop),
+        1 if step is None else on_host(step),
     )
     context = as_context(device)
     given = [np.asarray(value).dtype for value in (start, stop, step)]
@@ -224,7 +221,7 @@ def linspace(
     *,
     device: Any = None,
 ) -> Any:
-    start, stop, context = _on_host(start), _on_host(stop), as_context(device)
+    start, stop, context = on_host(start), on_host(stop), as_context(device)
     sample = np.linspace(start, stop, min(num, 2), endpoint)  # NumPy's checks, and its working dtype
     intervals = num - bool(endpoint)
     step = (np.float64(stop) - start) / intervals if sample.shape == (2,) and sample.dtype == FLOAT64 else 0

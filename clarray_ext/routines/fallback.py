@@ -31,6 +31,11 @@ def map_nested(convert: Callable[[Any], Any], value: Any) -> Any:
     return convert(value)
 
 
+def on_host(value: Any) -> Any:
+    """A small argument with each CLArray in it downloaded, as a NumPy scalar if it is 0-d."""
+    return map_nested(lambda item: item.get()[()] if isinstance(item, CLArray) else item, value)
+
+
 @implements(HOST)
 def run_on_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], reason: str) -> Any:
     start = time.perf_counter()

@@ -17,7 +17,7 @@ from ..kernels.search import even_bins
 from ..ufuncs.row import row_op
 from ..ufuncs.table import ROWS
 from .creation import zeros
-from .fallback import map_nested
+from .fallback import on_host
 from .selection import Selection, index_array, masked
 from .sorting import insertion_points
 from .ufunc_methods import combine_at
@@ -114,13 +114,9 @@ def _estimated_bins(a: CLArray, rule: str, limits: Any) -> int:
     return max(ceil(_length(ends) / (max(width, 1) if a.dtype.kind in "iu" else width)), 1) if width else 1
 
 
-def _on_host(value: Any) -> Any:
-    return map_nested(lambda item: item.get()[()] if isinstance(item, CLArray) else item, value)
-
-
 def _prepared(a: Any, bins: Any, limits: Any, weights: Any) -> tuple[CLArray, np.ndarray, CLArray | None]:
     """The data, the edges on the host, and the weights."""
-    a, (bins, limits) = asarray(a), _on_host((bins, limits))
+    a, (bins, limits) = asarray(a), on_host((bins, limits))
     if a.dtype.kind == "c":
         raise Unsupported("complex numbers are binned on the host")
     a = a.astype(UINT8) if a.dtype == BOOL else a
@@ -194,7 +190,7 @@ def histogramdd(
     if isinstance(sample, CLArray | np.ndarray) and sample.ndim == 2:
         sample = asarray(sample).T
     columns = _columns(sample if len(sample) and np.ndim(sample[0]) else [sample])
-    _, edges = np.histogramdd([_extremes(column) for column in columns], *_on_host((bins, range)))
+    _, edges = np.histogramdd([_extremes(column) for column in columns], *on_host((bins, range)))
     return _grid(columns, edges, density, weights), [asarray(part) for part in edges]
 
 
@@ -203,5 +199,5 @@ def histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
     columns = _columns([x, y])
-    _, *edges = np.histogram2d(_extremes(columns[0]), _extremes(columns[1]), *_on_host((bins, range)))
+    _, *edges = np.histogram2d(_extremes(columns[0]), _extremes(columns[1]), *on_host((bins, range)))
     return _grid(columns, edges, density, weights), *map(asarray, edges)

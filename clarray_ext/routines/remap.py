@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..array import CLArray
-from ..dtypes import INT32, INT64, DType, c_type, register_dtype
+from ..dtypes import DType, c_type, register_dtype
 from ..graph.launcher import compute
 from ..graph.node import Form, Node, index_form
 from ..graph.op import Op, Parameter, Pointer, Uniform
 from ..graph.record import apply
-from ..kernels.gather import read_code
+from ..kernels.gather import index_dtype, read_code, reciprocal
 from ..layout import Layout, Shape, dense
 
 # C that turns the result's coordinate `c#` into the source's. `#` stands for the number of the axis.
@@ -58,24 +58,24 @@ def _plan(
     lengths = {axis: rule.length for axis, rule in rules}
     shape = tuple(lengths.get(axis, n) for axis, n in enumerate(source.shape))
     reach = max(source.high - source.low, 4 * max(shape + source.shape, default=0))
-    integer = INT32 if reach < 2**31 else INT64
+    integer = index_dtype(reach)
     plain = tuple(0 if axis in lengths else stride for axis, stride in enumerate(source.strides))
     recipe: list[Any] = [index_form(Layout(integer, shape, plain))]
     for axis, rule in rules:
         numbers = {"stride": source.strides[axis], "last": source.shape[axis] - 1, **rule._asdict()}
-        numbers["magic"], numbers["bits"] = _reciprocal(rule.period, 8 * integer.itemsize)
+        numbers["magic"], numbers["bits"] = _signed_reciprocal(rule.period, 8 * integer.itemsize)
         recipe.append(index_form(Layout(integer, shape, tuple(int(k == axis) for k in range(len(shape))))))
         recipe += [numbers[name] for name in _numbers_of(rule.name)]
     op = _remap_op(source.dtype, integer, tuple(rule.name for _, rule in rules))
     return op, dense(source.dtype, shape, order), recipe
 
 
-def _reciprocal(divisor: int, width: int) -> tuple[int, int]:
-    """(m, s) such that `mul_hi(x, m) >> s` divides any non-negative signed integer x. m is made signed."""
+def _signed_reciprocal(divisor: int, width: int) -> tuple[int, int]:
+    """`reciprocal`, with the multiplier wrapped to a signed kernel argument."""
     if divisor < 2:
         return 0, 0
-    bits = (divisor - 1).bit_length() - 1
-    return -(-(1 << width + bits) // divisor) - (1 << width), bits
+    multiplier, shift = reciprocal(divisor, width)
+    return multiplier - (1 << width), shift
 
 
 @cache

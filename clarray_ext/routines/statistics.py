@@ -7,8 +7,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, asarray
 from ..dispatch import implements
-from ..dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, device_dtype, real_dtype
+from ..dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, device_dtype, real_dtype
 from ..errors import Unsupported
+from ..kernels.gather import index_dtype
 from ..ufuncs.reduction import NO_VALUE
 from . import reductions
 from .results import deliver
@@ -127,7 +128,7 @@ def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     a = asarray(a)
-    counts = a.astype(BOOL, copy=False).sum(axis, INT32 if a.size < 2**31 else INT64, None, keepdims)
+    counts = a.astype(BOOL, copy=False).sum(axis, index_dtype(a.size), None, keepdims)
     return counts.astype(INT64, copy=False)
 
 
