@@ -16,6 +16,7 @@ class Device:
     is_cpu: bool
     shares_host_memory: bool
     compute_units: int
+    register_bytes: int  # of a CPU's vector registers
     memory: int
     local_memory: int
     max_allocation: int
@@ -40,6 +41,7 @@ class Device:
             is_cpu=is_cpu,
             shares_host_memory=is_cpu or bool(handle.host_unified_memory),
             compute_units=handle.max_compute_units,
+            register_bytes=4 * handle.native_vector_width_float,
             memory=handle.global_mem_size,
             local_memory=handle.local_mem_size,
             # NVIDIA reports a quarter of its memory but allocates all of it.

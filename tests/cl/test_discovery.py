@@ -73,3 +73,7 @@ def test_use_after_fork_names_spawn_and_downloads_stay_readable():
         "    print(*pool.map_async(child, range(5)).get(20), (x + 1).max())",
     )
     assert result.stdout.split() == ["True"] * 4 + ["1048576.0", "2.0"], result.stderr
+
+
+def test_a_register_holds_whole_floats(context):
+    assert context.device.register_bytes in (4, 8, 16, 32, 64)
