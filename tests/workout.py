@@ -54,7 +54,9 @@ FORMS = [
 def main(kind):
     rng = np.random.default_rng(0)
     with (
-        masked_context(is_cpu=kind == "cpu", max_group_size=64, compute_units=2, exact_divide=True),
+        masked_context(
+            is_cpu=kind == "cpu", max_group_size=64, compute_units=2, register_bytes=64, exact_divide=True
+        ),
         cx.options(fallback="raise"),
     ):
         for dtype in ("u1", "f4"):
@@ -68,7 +70,7 @@ def main(kind):
         for scheme in () if "OCLGRIND_UNINITIALIZED" in os.environ else ("qasymm8", "int4", "q4_0", "nf4"):
             q = cx.quantize(weights, scheme)
             np.testing.assert_allclose((q @ weights[0]).get(), q.dequantize().get() @ weights[0], atol=1e-3)
-        for method in ("bilinear", "bicubic", "area"):
+        for method in ("nearest", "bilinear", "bicubic", "area"):
             np.testing.assert_allclose(
                 cx.image.resize(np.ones((9, 21), "f4"), (5, 37), method=method).get(), 1, 1e-5
             )

@@ -168,6 +168,34 @@ def test_layouts_and_views_agree(rng, settings):
     assert_same(resize(flipped, (13, 37), layout="HWC", **settings), expected[1, :3].transpose(1, 2, 0))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "settings"),
+    [
+        ("u1", {"method": "nearest"}),
+        ("f2", {}),
+        ("f8", {"border": "constant", "constant": 2}),
+        ("f4", {"method": "bicubic"}),
+        ("f4", {"antialias": True, "border": "constant", "constant": 2}),
+    ],
+)
+def test_near_and_far_pixels_give_the_same_bits(rng, dtype, settings):
+    """A CPU permutes neighbouring pixels out of its registers, and reads distant ones one by one."""
+    image = random_array(rng, (11, 900, 3), dtype)
+    apart = cx.zeros((900, 3, 400), dtype).transpose(2, 0, 1)[:11]
+    apart[...] = image
+    for size in [(17, 1001), (11, 500), (4, 900), *((5, width) for width in (130, 113, 70, 41))]:
+        expected = resize(apart, size, layout="HWC", **settings).get()
+        assert_same(resize(image, size, layout="HWC", **settings), expected)
+
+
+@pytest.mark.parametrize("register_bytes", [16, 32, 64])
+def test_any_width_of_register_and_count_of_channels(rng, register_bytes):
+    with masked_context(register_bytes=register_bytes):
+        for channels in (7, 20):
+            image = rng.random((9, 40, channels), "f4")
+            assert_close(resize(image, (13, 29), layout="HWC"), cv2.resize(image, (29, 13)), 5e-5)
+
+
 def test_resize_normalise_transpose_and_quantize_are_one_kernel():
     batch = cx.asarray(np.stack([data.chelsea(), data.chelsea()[::-1]]))
     mean, deviation = np.float32([124, 116, 104]), np.float32([58, 57, 57])
