@@ -15,7 +15,7 @@ from weakref import ref
 import numpy as np
 import pyopencl as cl
 
-from . import discovery, events, fork
+from . import discovery, events, failures, fork
 from .device import Device
 from .memory import Buffer, Pool
 from .programs import Launch, ProgramCache
@@ -50,7 +50,7 @@ class Context:
         self.pool = Pool(self.queue, self.device, memory_limit)
         self.programs = ProgramCache(self.handle, self.device, os.fspath(cache_dir) if cache_dir else None)
         self._throttle = Throttle(self.queue, self.device)
-        self._transfers = Transfers(self.queue, self.device, self._throttle)
+        self._transfers = Transfers(self.queue, self.device, self._throttle, self.pool)
         self._reset_graph_state()
         fork.contexts.add(self)
 
@@ -100,16 +100,19 @@ class Context:
                 event = handle(self.queue, *launch.grid, *arguments)
             else:
                 event = _enqueue(self.queue, launch, arguments, receipt)
-        except cl.MemoryError:  # some drivers commit memory only at the launch
-            self.pool.release_idle()
-            try:
-                event = _enqueue(self.queue, launch, arguments, receipt)
-            except cl.MemoryError as error:
-                raise self.pool.exhausted(launch.nbytes) from error
+        except cl.Error:
+            event = self._relaunch(self.queue, launch, arguments, receipt)
         throttle = self._throttle
         throttle.unmarked += launch.work + throttle.least_work
         if throttle.unmarked >= throttle.mark_every:
             throttle.mark(event)
+
+    def _relaunch(self, queue: Any, launch: Launch, arguments: Sequence[Any], receipt: Any) -> Any:
+        self.pool.release_idle()  # some drivers commit memory only at the launch
+        try:
+            return _enqueue(queue, launch, arguments, receipt)
+        except cl.Error as error:
+            raise failures.refusal(error, launch, self.device, self.pool.exhausted(launch.nbytes)) from error
 
     @cached_property
     def _timed_queue(self) -> Any:
@@ -121,6 +124,8 @@ class Context:
         start = time.perf_counter()
         try:
             event = _enqueue(self._timed_queue, launch, arguments, receipt)
+        except cl.Error:
+            event = self._relaunch(self._timed_queue, launch, arguments, receipt)
         finally:
             self._timed_queue.finish()
         kernel, seconds = launch.kernel, (event.profile.end - event.profile.start) * 1e-9
@@ -155,7 +160,10 @@ class Context:
         """Block until everything that was launched has run."""
         with self.lock:
             queue = self.queue
-        queue.finish()
+        try:
+            queue.finish()
+        except cl.Error as error:
+            raise failures.lost_work(error) from error
 
 
 def _enqueue(queue: Any, launch: Launch, arguments: Sequence[Any], receipt: list[Any] | None) -> Any:

@@ -41,6 +41,7 @@ def build_kernel(
                 return _entry_point(program, argument_dtypes), True
         try:
             program = cl.Program(context, source).build(flags, [device.handle], cache_dir=False)
+            handle = _entry_point(program, argument_dtypes)
         except cl.Error as error:
             raise BuildError(
                 f"{device} could not build the kernel for {label}. No array was changed. "
@@ -49,7 +50,7 @@ def build_kernel(
         if file:
             with suppress(cl.Error):
                 file.write(program.binaries[program.devices.index(device.handle)])
-        return _entry_point(program, argument_dtypes), False
+        return handle, False
 
 
 def _binary_file(device: Device, source: str, flags: list[str], cache_dir: str | None) -> BinaryFile | None:

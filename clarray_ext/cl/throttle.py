@@ -6,7 +6,10 @@ That makes a timing loop converge on the true cost of its work, and an interrupt
 from collections import deque
 from typing import Any
 
+import pyopencl as cl
+
 from .device import Device
+from .failures import lost_work
 
 
 class Throttle:
@@ -32,4 +35,7 @@ class Throttle:
         while self._in_flight > self._window and len(self._marks) > 1:
             oldest, work = self._marks.popleft()
             self._in_flight -= work
-            oldest.wait()
+            try:
+                oldest.wait()
+            except cl.Error as error:
+                raise lost_work(error) from error

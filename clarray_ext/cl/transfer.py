@@ -8,14 +8,16 @@ import os
 import weakref
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
 from .device import Device
-from .memory import Buffer
+from .failures import is_out_of_memory, lost_work
+from .memory import Buffer, Pool
 from .throttle import Throttle
 
 SMALL_UPLOAD = 1 << 16  # copied aside and queued, so that the host does not wait for earlier kernels
@@ -40,32 +42,57 @@ class _Lease:
 class Transfers:
     """The callers hold the context's lock. Host arrays are flat and of dtype uint8."""
 
-    def __init__(self, queue: Any, device: Device, throttle: Throttle) -> None:
-        self._queue, self._throttle = queue, throttle
+    def __init__(self, queue: Any, device: Device, throttle: Throttle, pool: Pool) -> None:
+        self._queue, self._throttle, self._pool = queue, throttle, pool
         self._pins = not device.shares_host_memory
         self._pinned_bytes = 0
         self._idle: list[np.ndarray] = []
+        self._stages: list[np.ndarray] = []
 
     def upload(self, buffer: Buffer, host: np.ndarray) -> None:
         """When this returns, `host` may change."""
-        if host.size <= SMALL_UPLOAD:
-            self._throttle.unmarked += self._throttle.least_work
-            self._throttle.mark(cl.enqueue_copy(self._queue, buffer, host.copy(), is_blocking=False))
-        elif self._pins and host.size >= 2 * STAGE_BYTES:
-            self._upload_in_stages(buffer, host)
-        else:
-            cl.enqueue_copy(self._queue, buffer, host)
+        try:
+            if host.size <= SMALL_UPLOAD:
+                self._throttle.unmarked += self._throttle.least_work
+                self._throttle.mark(self._send(buffer, host.copy()))
+            elif self._pins and host.size >= 2 * STAGE_BYTES and self._has_stages():
+                self._upload_in_stages(buffer, host)
+            else:
+                self._send(buffer, host, is_blocking=True).wait()
+        except cl.Error as error:
+            raise lost_work(error) from error
+
+    def _send(self, buffer: Buffer, host: np.ndarray, start: int = 0, is_blocking: bool = False) -> Any:
+        """Some drivers commit a buffer's memory only at its first use."""
+        for retries in (1, 0):
+            try:
+                return cl.enqueue_copy(self._queue, buffer, host, dst_offset=start, is_blocking=is_blocking)
+            except cl.Error as error:
+                if not is_out_of_memory(error):
+                    raise
+                if not retries:
+                    raise self._pool.exhausted(buffer.size) from error
+                self._pool.release_idle()
 
     def download(self, buffer: Buffer, start: int, nbytes: int) -> np.ndarray:
         host = self._lease(nbytes) if self._pins and nbytes >= PINNED_FROM else None
         if host is None:
             host = np.empty(nbytes, np.uint8)
-        cl.enqueue_copy(self._queue, host, buffer, src_offset=start)
+        try:
+            # Even a blocking copy may report its own failure only through its event.
+            cl.enqueue_copy(self._queue, host, buffer, src_offset=start).wait()
+        except cl.Error as error:
+            raise lost_work(error) from error
         return host
 
     def release_idle(self) -> None:
+        self._stages = []
+        self._unpin_idle()
+
+    def _unpin_idle(self) -> None:
         while self._idle:
             self._pinned_bytes -= self._idle.pop().size
+        self._queue.flush()  # a block is freed only once the command that unmaps it has run
 
     def _pin(self, nbytes: int) -> np.ndarray:
         buffer = cl.Buffer(self._queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
@@ -80,7 +107,7 @@ class Transfers:
             block = self._idle.pop(position)
         else:
             if self._pinned_bytes + size > PINNED_LIMIT >= size:
-                self.release_idle()
+                self._unpin_idle()
             if self._pinned_bytes + size > PINNED_LIMIT:
                 return None
             try:
@@ -92,9 +119,11 @@ class Transfers:
         weakref.finalize(lease, self._idle.append, block).atexit = False
         return np.asarray(lease)
 
-    @cached_property
-    def _stages(self) -> list[np.ndarray]:
-        return np.split(self._pin(STAGES * STAGE_BYTES), STAGES)
+    def _has_stages(self) -> bool:
+        if not self._stages:
+            with suppress(cl.Error):
+                self._stages = np.split(self._pin(STAGES * STAGE_BYTES), STAGES)
+        return bool(self._stages)
 
     def _upload_in_stages(self, buffer: Buffer, host: np.ndarray) -> None:
         """Threads fill a ring of pinned stages while the device drains it."""
@@ -105,7 +134,7 @@ class Transfers:
         def send_oldest() -> None:
             start, stage, copy = filling[0]
             copy.result()
-            sending.append(cl.enqueue_copy(self._queue, buffer, stage, dst_offset=start, is_blocking=False))
+            sending.append(self._send(buffer, stage, start))
             filling.popleft()
 
         try:
@@ -119,6 +148,8 @@ class Transfers:
                 filling.append((start, stage, _copy_threads().submit(np.copyto, stage, part)))
             while filling:
                 send_oldest()
+            for event in sending:  # unlike `finish`, this reports a copy that failed
+                event.wait()
         finally:  # also after an interrupt, the next upload must find the stages unused
             for _, _, copy in filling:
                 copy.result()
