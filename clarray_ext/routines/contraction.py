@@ -1,16 +1,18 @@
 """The sum of products behind matmul, dot, tensordot and einsum."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import prod
 
 import numpy as np
 
 from ..array import CLArray
 from ..dtypes import FLOAT16, FLOAT32, UINT32, UINT64, DType, real_dtype
+from ..graph.casts import copy_op
 from ..graph.node import Node, computed
 from ..graph.op import FREE, Op
 from ..graph.record import apply, cast, fill
 from ..kernels.matmul import Axes, matmul
+from ..kernels.reduce import Reducer, reduce
 from ..layout import Shape, broadcast_shapes, dense
 from ..ufuncs.reduction import reduce_row
 from ..ufuncs.row import row_op
@@ -28,7 +30,7 @@ def contract(a: CLArray, b: CLArray, summed: int, dtype: DType) -> CLArray:
     a, b = (x if x.dtype == dtype or np.can_cast(x.dtype, dtype) else x.astype(dtype) for x in (a, b))
     rows, columns = (prod(shape[axis] for axis in group) for group in (axes.rows, axes.columns))
     if min(rows, columns) == 1 or rows * columns <= TINY_MATRIX or not summed:
-        return CLArray._of(cast(_reduced(a, b, axes.summed, dtype), dtype))
+        return CLArray._of(cast(_reduced(a, b, axes.summed, dtype, rows * columns), dtype))
     if dtype.kind != "c":
         return CLArray._of(cast(_tiled(a, b, shape, axes, dtype), dtype))
     a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
@@ -64,11 +66,19 @@ def _roles(a: Shape, b: Shape, summed: int) -> tuple[Shape, Axes]:
     )
 
 
-def _reduced(a: CLArray, b: CLArray, axes: Shape, dtype: DType) -> Node:
+def _reduced(a: CLArray, b: CLArray, axes: Shape, dtype: DType, outputs: int) -> Node:
     """With nothing to reuse, memory is the limit, and the reduce skeleton reaches it."""
     wide = FLOAT32 if dtype == FLOAT16 else dtype
     products = apply(row_op(ROWS[np.multiply], (wide, wide), wide), a._value(), b._value())
+    if axes and wide.kind in "fc" and outputs > TINY_MATRIX and a.context.device.is_cpu:
+        return reduce(products, _plain_sum(wide), axes)
     return reduce_row(ROWS[np.add], products, axes, wide) if axes else products
+
+
+@cache
+def _plain_sum(dtype: DType) -> Reducer:
+    """As in BLAS. Carrying the rounding errors along, as `sum` does, takes a CPU longer than the reading."""
+    return Reducer("dot", (row_op(ROWS[np.add], (dtype, dtype), dtype),), copy_op(dtype), 0)
 
 
 def _tiled(a: CLArray, b: CLArray, shape: Shape, axes: Axes, dtype: DType) -> Node:
