@@ -37,6 +37,7 @@ FORMS = [
     lambda a: a.ravel().cumsum(),
     lambda a: a.cumsum(0),
     lambda a: np.sort(a, 1),
+    lambda a: np.sort(a.ravel()),
     lambda a: np.argsort(a.ravel(), kind="stable"),
     lambda a: a[a > 4],
     _scatter,

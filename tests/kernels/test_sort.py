@@ -55,3 +55,12 @@ def test_long_rows_are_selected_from_and_not_sorted(rng, dtype):
         result = np.nanquantile(cx.asarray(host), q, 1, method="lower")
     assert not any(kernel.name.startswith("sort") for kernel in profile.kernels)
     assert_same(result, np.nanquantile(host, q, 1, method="lower"), signed_zeros=False)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f8"])
+def test_runs_that_end_early_or_late(rng, dtype):
+    """A merge must cope with either run being used up at any place in a chunk."""
+    for length in (512, 513, 641, 65_536, 65_537, 200_000):
+        rising = np.arange(length)
+        rows = [rising, -rising, rising % 191, rising // 300 % 3, np.full(length, 2**31 - 1)]
+        check(np.array([*rows, rng.permutation(length)], dtype))
