@@ -85,8 +85,8 @@ def spanning_scale_op(scheme: Scheme) -> Op:
     """The range spread over all the codes, as in ONNX's DynamicQuantizeLinear."""
     steps = scheme.high - scheme.low
     code = f"""
-        $F scale = (x.im - x.re) / {steps};
-        scale = scale < INFINITY ? scale : x.im / {steps} - x.re / {steps};
+        $F steps = {steps}, scale = DIVIDE(x.im - x.re, steps);
+        scale = scale < INFINITY ? scale : DIVIDE(x.im, steps) - DIVIDE(x.re, steps);
         {_USABLE}
     """
     return Op("calibrate", (COMPLEX64,), FLOAT32, code, 3 * DIVISION)
@@ -99,7 +99,7 @@ def fitting_scale_op(scheme: Scheme) -> Op:
     low = -high if scheme.centred else scheme.low
     code = f"""
         $F above = {float(high)}f - y, below = {float(low)}f - y;
-        $F scale = fmax(above > 0 ? x.im / above : 0, below < 0 ? x.re / below : 0);
+        $F scale = fmax(above > 0 ? DIVIDE(x.im, above) : 0, below < 0 ? DIVIDE(x.re, below) : 0);
         {_USABLE}
     """
     return Op("calibrate", (COMPLEX64, FLOAT32), FLOAT32, code, 3 * DIVISION)
@@ -107,5 +107,5 @@ def fitting_scale_op(scheme: Scheme) -> Op:
 
 @cache
 def zero_point_op(scheme: Scheme) -> Op:
-    code = f"convert_$R(convert_int$N(rint(fmin({scheme.low} - x.re / y, {scheme.high}.0f))))"
+    code = f"convert_$R(convert_int$N(rint(fmin({scheme.low} - DIVIDE(x.re, y), {scheme.high}.0f))))"
     return Op("calibrate", (COMPLEX64, FLOAT32), scheme.dtype, code, 2 * DIVISION)

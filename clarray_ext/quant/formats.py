@@ -71,7 +71,7 @@ FORMATS = {
             {"d": 2, "qs": 16},
             (_NIBBLES,),
             zero_point=8,
-            encoder=("peak / -8", "convert_int$N(t + 8.5f)"),
+            encoder=("peak * -0.125f", "convert_int$N(t + 8.5f)"),
         ),
         Format("q4_1", 32, {"d": 2, "m": 2, "qs": 16}, (_NIBBLES,), offset="half_at(m)"),
         Format("q5_0", 32, {"d": 2, "qh": 4, "qs": 16}, (_NIBBLES, _FIFTH_BIT), zero_point=16),
@@ -82,7 +82,7 @@ FORMATS = {
             {"d": 2, "qs": 32},
             (("qs", 8, 32),),
             dtype=INT8,
-            encoder=("fabs(peak) / 127", TO_INTEGER["away"]),
+            encoder=("DIVIDE(fabs(peak), 127.0f)", TO_INTEGER["away"]),
         ),
         Format(
             "q2_k",

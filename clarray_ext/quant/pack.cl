@@ -56,7 +56,7 @@ KERNEL {
 
 #ifdef SCALE
     float peak = FIRST(found.x, found.y);
-    float scale = clamp(SCALE, -65504.0f, 65504.0f), inverse = scale == 0 ? 0 : 1 / scale;
+    float scale = clamp(SCALE, -65504.0f, 65504.0f), inverse = scale == 0 ? 0 : DIVIDE(1.0f, scale);
     if (j == 0) vstore_half_rte(scale, chunk, (global half *)d);
     uchar$N first = convert_uchar$N(encode(early * inverse)), second = convert_uchar$N(encode(late * inverse));
 #elif defined(CENTRED)

@@ -160,11 +160,12 @@ def decode_op(scheme: Scheme, result: DType) -> Op:
 def encode_op(scheme: Scheme, rounding: str) -> Op:
     """(float32, zero point, scale) to a code."""
     if scheme.levels:
-        code = "x /= z; " + scheme.levels.encoders[ROUNDINGS.index(rounding)]
+        code = "x = DIVIDE(x, z); " + scheme.levels.encoders[ROUNDINGS.index(rounding)]
     else:
         code = f"""
             int$N zero = convert_int$N(y);
-            float$N t = x / z, low = {scheme.low} - convert_float$N(zero), high = low + {2**scheme.bits - 1};
+            float$N low = {scheme.low} - convert_float$N(zero), high = low + {2**scheme.bits - 1};
+            float$N t = DIVIDE(x, z);
             t = t == t ? t : 0; t = t > low ? t : low; t = t < high ? t : high;
             return convert_$R({TO_INTEGER[rounding]} + zero);
         """

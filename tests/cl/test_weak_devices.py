@@ -1,6 +1,7 @@
 """Devices that can do less, simulated by masking capabilities."""
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 import clarray_ext as cx
@@ -53,6 +54,24 @@ def test_division_and_root_are_correctly_rounded_without_the_drivers_help(rng):
         assert_same(a / b, x / y)
         assert_same(np.sqrt(a), np.sqrt(x))
         assert_same(cx.arange(256, dtype="f4") / 255, np.arange(256, dtype="f4") / 255)
+
+
+@pytest.mark.parametrize("scheme", ["qasymm8", "qsymm8", "float8_e4m3fn", "q8_0"])
+def test_quantized_codes_do_not_depend_on_the_drivers_division(scheme, rng):
+    # Halves of a step from each row's peak, where an inexact quotient falls on the other side of a tie.
+    x = (rng.integers(-254, 255, (500, 32)) / 2).astype("f4")
+    x[:, :2] = -127.5 if scheme == "qasymm8" else -127, 127.5 if scheme == "qasymm8" else 127
+    x *= rng.random((500, 1), "f4")
+    # A CPU divides exactly unless it is given leave not to.
+    loose = ("-cl-unsafe-math-optimizations",) * bool(
+        cx.current_context().device.handle.type & cl.device_type.CPU
+    )
+    axis = None if scheme == "q8_0" else 0
+    expected = cx.quantize(x, scheme, axis=axis)
+    with masked_context(exact_divide=False, build_flags=("-w", *loose)):
+        actual = cx.quantize(x, scheme, axis=axis)
+    assert_same(actual.codes, expected.codes.get())
+    assert_same(actual.scale, expected.scale.get())
 
 
 def test_a_small_largest_allocation():
