@@ -3,8 +3,10 @@
 INLINE uint$N bytes$N(global const uchar *p, uint at) {
 #if !IS_CPU && $N + 0 == 16
     // Shifts of whole words, which the compiler folds into the shifts and masks that follow.
-    uint4 words = *(global const uint4 *)(p + at);
-    return (uint16)(words.xxxx, words.yyyy, words.zzzz, words.wwww) >> (uint16)COUNT_16 % 4 * 8 & 255;
+    // No `.xxxx`: Oclgrind's check of uninitialised reads fails on a vector made of shorter ones.
+    uint4 w = *(global const uint4 *)(p + at);
+    uint16 words = (uint16)(w.x, w.x, w.x, w.x, w.y, w.y, w.y, w.y, w.z, w.z, w.z, w.z, w.w, w.w, w.w, w.w);
+    return words >> (uint16)COUNT_16 % 4 * 8 & 255;
 #else
     return convert_uint$N(as_uchar$N(*(global const WORDS_$N *)(p + at)));
 #endif

@@ -17,11 +17,17 @@ INLINE int$N encode(float$N t) {
 #define SECOND(a, b) ((b) > (a) ? (b) : (a))
 #endif
 
+// f(v.even, v.odd), spelt by lanes since Oclgrind takes a narrowing swizzle for uninitialised.
+#define PAIRS_4(f, v) f((float2)(v.s0, v.s2), (float2)(v.s1, v.s3))
+#define PAIRS_8(f, v) f((float4)(v.s0, v.s2, v.s4, v.s6), (float4)(v.s1, v.s3, v.s5, v.s7))
+#define PAIRS_16(f, v) f((float8)(v.s0, v.s2, v.s4, v.s6, v.s8, v.sa, v.sc, v.se), \
+                         (float8)(v.s1, v.s3, v.s5, v.s7, v.s9, v.sb, v.sd, v.sf))
+
 // FIRST over the lanes of x and SECOND over those of y, keeping their order.
 INLINE float2 fold2(float2 x, float2 y) { return (float2)(FIRST(x.even, x.odd), SECOND(y.even, y.odd)); }
-INLINE float2 fold4(float4 x, float4 y) { return fold2(FIRST(x.even, x.odd), SECOND(y.even, y.odd)); }
-INLINE float2 fold8(float8 x, float8 y) { return fold4(FIRST(x.even, x.odd), SECOND(y.even, y.odd)); }
-INLINE float2 fold16(float16 x, float16 y) { return fold8(FIRST(x.even, x.odd), SECOND(y.even, y.odd)); }
+INLINE float2 fold4(float4 x, float4 y) { return fold2(PAIRS_4(FIRST, x), PAIRS_4(SECOND, y)); }
+INLINE float2 fold8(float8 x, float8 y) { return fold4(PAIRS_8(FIRST, x), PAIRS_8(SECOND, y)); }
+INLINE float2 fold16(float16 x, float16 y) { return fold8(PAIRS_16(FIRST, x), PAIRS_16(SECOND, y)); }
 
 INLINE element_v fetch(PARAMETERS, index_t i) {
     index_t inside = min(i, a_length - 1);

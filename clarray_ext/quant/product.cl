@@ -3,13 +3,15 @@
 // A work-item takes 32 consecutive weights, which is one 16-byte load of 4-bit codes, from each of ROWS
 // rows. On a GPU a TEAM of them covers a tile of columns, and all teams of a group share that tile of x
 // through local memory. On a CPU a work-item walks whole rows alone.
+//
+// Parts of vectors are spelt by lanes, since Oclgrind takes a swizzle such as `.hi` for uninitialised.
 
 #define EACH_OF(name, count) UNROLL for (int name = 0; name < (count); name++)
 
 #if TABLE
 #define TABLE_PARAMETER local const float *table,
 #define TABLE_ARGUMENT table,
-#define LOOK_UP(c) table[c.x], table[c.y], table[c.z], table[c.w]
+#define LOOK_UP(a, b, c, d) table[code.s##a], table[code.s##b], table[code.s##c], table[code.s##d]
 #else
 #define TABLE_PARAMETER
 #define TABLE_ARGUMENT
@@ -27,7 +29,7 @@ INLINE weights decode(PARAMETERS, TABLE_PARAMETER index_t n, index_t column, uin
     j = start + within;
     weights w;
 #if TABLE
-    w.levels = (float16)(LOOK_UP(code.s0123), LOOK_UP(code.s4567), LOOK_UP(code.s89ab), LOOK_UP(code.scdef));
+    w.levels = (float16)(LOOK_UP(0, 1, 2, 3), LOOK_UP(4, 5, 6, 7), LOOK_UP(8, 9, a, b), LOOK_UP(c, d, e, f));
 #elif defined(LEVEL)
     w.levels = LEVEL(code);
 #else
@@ -58,8 +60,10 @@ KERNEL {
         }
     }
     EACH_OF(r, ROWS) EACH_OF(m, BATCH) {
-        float8 eight = sums[r][m].lo + sums[r][m].hi;
-        float4 four = eight.lo + eight.hi;
+        float16 v = sums[r][m];
+        float8 eight = (float8)(v.s0, v.s1, v.s2, v.s3, v.s4, v.s5, v.s6, v.s7)
+                     + (float8)(v.s8, v.s9, v.sa, v.sb, v.sc, v.sd, v.se, v.sf);
+        float4 four = (float4)(eight.s0, eight.s1, eight.s2, eight.s3) + (float4)(eight.s4, eight.s5, eight.s6, eight.s7);
         if (n + r < rows && b + m < batch)
             ((global float *)out)[(b + m) * batch_step + (n + r) * row_step] = (four.x + four.y) + (four.z + four.w);
     }
@@ -72,12 +76,13 @@ KERNEL {
 #define PITCH (TEAM + 1)  // keeps both the writes and the reads of a tile on distinct banks
 #define TILE_VECTORS (BATCH * PARTS * PITCH)
 #define SUM_VECTORS (TEAMS * ROWS * BATCH * PITCH / 4 + 1)
+#define EACH_PART(v) v.x, v.y, v.z, v.w
 
 INLINE float dot16(float16 a, float16 b) {
-    float2 sum = fma(a.s23, b.s23, a.s01 * b.s01);
-    sum = fma(a.s67, b.s67, fma(a.s45, b.s45, sum));
-    sum = fma(a.sab, b.sab, fma(a.s89, b.s89, sum));
-    sum = fma(a.sef, b.sef, fma(a.scd, b.scd, sum));
+#define PAIR(v, i, j) (float2)(v.s##i, v.s##j)
+#define ADD(i, j) sum = fma(PAIR(a, i, j), PAIR(b, i, j), sum);
+    float2 sum = PAIR(a, 0, 1) * PAIR(b, 0, 1);
+    ADD(2, 3) ADD(4, 5) ADD(6, 7) ADD(8, 9) ADD(a, b) ADD(c, d) ADD(e, f)
     return sum.x + sum.y;
 }
 
@@ -106,7 +111,8 @@ KERNEL {
                 float16 x[BATCH];
                 EACH_OF(m, BATCH) {
                     local const float4 *p = shared + (m * PARTS + part * 4) * PITCH + member;
-                    x[m] = (float16)(p[0], p[PITCH], p[2 * PITCH], p[3 * PITCH]);
+                    float4 q0 = p[0], q1 = p[PITCH], q2 = p[2 * PITCH], q3 = p[3 * PITCH];
+                    x[m] = (float16)(EACH_PART(q0), EACH_PART(q1), EACH_PART(q2), EACH_PART(q3));
                 }
                 EACH_OF(r, ROWS) {
                     index_t n = min(first_row + (index_t)team * ROWS + r, rows - 1);
