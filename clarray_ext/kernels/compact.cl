@@ -7,8 +7,14 @@
 INLINE void fetch(PARAMETERS, index_t i, index_t end, uchar *selected, value_t *values) {
     bool full = i + LANES <= end;
     a_values loaded = a_load(min(i, end - 1), full);
+#if IS_CPU
+    // Done lane by lane, this would make all that follows scalar.
+    uchar left = min(end - i, (index_t)LANES);
+    mask_unpack((mask_v)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15) < left ? loaded.v0 : (mask_v)0, selected);
+#else
     mask_unpack(loaded.v0, selected);
     if (!full) UNROLL EACH(LANES) selected[lane] &= i + lane < end;
+#endif
 #if !COUNTS
     value_unpack(loaded.v1, values);
 #endif
@@ -28,7 +34,11 @@ KERNEL {
     uint count = 0, counts[LANES] = {0};
     for (index_t i = first + me * LANES; i < end; i += GROUP_SIZE * LANES) {
         fetch(ARGUMENTS, i, end, selected, values);
+#if IS_CPU
+        vstore16(vload16(0, counts) + convert_uint16(mask_pack(selected)), 0, counts);
+#else
         UNROLL EACH(LANES) counts[lane] += selected[lane];
+#endif
     }
     UNROLL EACH(LANES) count += counts[lane];
 #if !IS_CPU
@@ -40,6 +50,7 @@ KERNEL {
     index_t place = starts[group], limit = starts[group + 1];
     for (index_t i = first; i < end && place < limit; i += LANES) {
         fetch(ARGUMENTS, i, end, selected, values);
+        if (!any(mask_pack(selected) != (mask_v)0)) continue;
         if (place + LANES <= limit) {  // an unselected element is overwritten, which saves a branch
             UNROLL EACH(LANES) { value_write(out, place, values[lane]); place += selected[lane]; }
         } else {
