@@ -123,7 +123,10 @@ def main(kind, max_group_size=64, local_memory=16384):
         return buffers[-1]
 
     limits = {"max_group_size": max_group_size, "local_memory": local_memory, "compute_units": 4}
-    context, buffers = masked_context(is_cpu=kind == "cpu", exact_divide=True, register_bytes=64, **limits), []
+    context, buffers = (
+        masked_context(is_cpu=kind == "cpu", exact_divide=True, register_bytes=64, **limits),
+        [],
+    )
     with (
         context,
         patch.object(context.pool, "allocate", allocate),

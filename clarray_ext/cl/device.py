@@ -5,6 +5,8 @@ from typing import Any
 
 import pyopencl as cl
 
+MAX_ARGUMENTS = 255  # of one kernel, however many bytes the device allows them
+
 
 @dataclass(frozen=True, repr=False)
 class Device:
@@ -34,20 +36,21 @@ class Device:
         platform = handle.platform.name.strip()
         is_cpu = bool(handle.type & cl.device_type.CPU) and not handle.type & cl.device_type.GPU
         offers_exact = bool(handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
+        # NVIDIA reports a quarter of its memory but allocates all of it.
+        largest = handle.global_mem_size if "NVIDIA" in platform else handle.max_mem_alloc_size
         return cls(
             name=handle.name.strip(),
             platform=platform,
             driver=handle.driver_version.strip(),
             is_cpu=is_cpu,
-            shares_host_memory=is_cpu or bool(handle.host_unified_memory),
+            shares_host_memory=is_cpu or _has_unified_memory(handle),
             compute_units=handle.max_compute_units,
             register_bytes=4 * handle.native_vector_width_float,
             memory=handle.global_mem_size,
             local_memory=handle.local_mem_size,
-            # NVIDIA reports a quarter of its memory but allocates all of it.
-            max_allocation=handle.global_mem_size if "NVIDIA" in platform else handle.max_mem_alloc_size,
+            max_allocation=min(largest, 2**handle.address_bits - 1),
             max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
-            max_argument_bytes=handle.max_parameter_size,
+            max_argument_bytes=min(handle.max_parameter_size, 8 * MAX_ARGUMENTS),
             float64="cl_khr_fp64" in handle.extensions,
             # Intel's CPU runtime has no such option, and is exact without it.
             exact_divide=offers_exact or (is_cpu and "Intel" in platform),
@@ -69,3 +72,10 @@ class Device:
 
     def __repr__(self) -> str:
         return f"{self.name} ({'CPU' if self.is_cpu else 'GPU'}, {self.platform})"
+
+
+def _has_unified_memory(handle: Any) -> bool:
+    try:
+        return bool(handle.host_unified_memory)
+    except cl.Error:  # OpenCL 2.0 deprecated the query
+        return False

@@ -2,7 +2,10 @@
 
 import os
 import platform
+import re
 import sys
+import warnings
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 
@@ -15,6 +18,7 @@ from .device import Device
 from .programs import build_kernel
 
 _PROBE = "kernel void run(global float *x) { x[0] = sqrt(x[0]); }"
+LEAST_LOCAL_MEMORY, LEAST_GPU_GROUP = 16384, 4
 
 
 def _register_intel_runtime() -> None:
@@ -42,18 +46,42 @@ def _candidates() -> tuple[Device, ...]:
         return ()
     found = []
     for each in platforms:
-        try:
-            found += [Device.describe(handle) for handle in each.get_devices()]
-        except cl.Error:  # a driver whose hardware is absent
-            continue
-    # Among CPU runtimes, Intel's builds and launches faster than PoCL.
-    return tuple(sorted(found, key=lambda d: (d.is_cpu, d.shares_host_memory, d.is_pocl, -d.memory)))
+        with suppress(cl.Error):  # a driver whose hardware is absent
+            for handle in each.get_devices():
+                with suppress(cl.Error):
+                    found.append(Device.describe(handle))
+    return tuple(sorted(found, key=_rank))
+
+
+def _rank(device: Device) -> tuple[int, ...]:
+    """What is neither a GPU nor a CPU is mostly an FPGA or its emulator. Intel's runtime beats PoCL."""
+    is_other = not device.handle.type & (cl.device_type.GPU | cl.device_type.CPU)
+    return is_other, device.is_cpu, device.shares_host_memory, device.is_pocl, -device.memory
+
+
+@cache
+def shortcoming(device: Device) -> str | None:
+    """What the kernels assume and the device lacks. Most of these would give wrong results, not errors."""
+    handle, floats = device.handle, cl.device_fp_config.ROUND_TO_NEAREST | cl.device_fp_config.INF_NAN
+    needs = {
+        "a compiler for OpenCL C 1.2": handle.compiler_available
+        and not re.match(r"OpenCL C 1\.[01]", handle.opencl_c_version),
+        "64-bit integers": "FULL" in handle.profile or "cles_khr_int64" in handle.extensions,
+        "IEEE rounding, infinity and NaN": handle.single_fp_config & floats == floats,
+        "little-endian byte order": handle.endian_little and sys.byteorder == "little",
+        f"{LEAST_LOCAL_MEMORY} bytes of local memory": device.local_memory >= LEAST_LOCAL_MEMORY,
+        f"work-groups of {LEAST_GPU_GROUP}": device.is_cpu or device.max_group_size >= LEAST_GPU_GROUP,
+    }
+    lacking = [need for need, is_met in needs.items() if not is_met]
+    return f"it lacks {', and '.join(lacking)}" if lacking else None
 
 
 @cache
 def fault(device: Device) -> str | None:
     """Why the device cannot build and run a kernel, or None if it can."""
     try:
+        if problem := shortcoming(device):
+            return problem
         context = cl.Context([device.handle])
         queue = cl.CommandQueue(context)
         value = np.full(1, 9, np.float32)
@@ -73,6 +101,8 @@ def devices() -> list[Device]:
 def select(wanted: Device | int | str | None = None) -> Device:
     """The best working device that matches an index, "gpu", "cpu" or part of a device or platform name."""
     if isinstance(wanted, Device):
+        if problem := shortcoming(wanted):
+            raise DeviceError(f"{wanted} does not work: {problem}")
         return wanted
     if not isinstance(wanted, int | str | None):
         raise TypeError(f"a device is a Device, an index or a name, not {wanted!r}")
@@ -87,6 +117,8 @@ def select(wanted: Device | int | str | None = None) -> Device:
         matches = [device for device in candidates() if text in _searchable(device)]
     for device in matches:
         if fault(device) is None:
+            if not device.handle.single_fp_config & cl.device_fp_config.DENORM:
+                warnings.warn(f"{device} treats float32 values below 1.2e-38 as 0", RuntimeWarning, 1)
             return device
     problems = "".join(f"\n  {device} does not work: {fault(device)}" for device in matches)
     if devices():

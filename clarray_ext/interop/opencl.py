@@ -33,7 +33,7 @@ def from_pyopencl(array: Any) -> CLArray:
     """A CLArray over the memory of a `pyopencl.array.Array`, in a context that uses that array's queue."""
     from ..cl import foreign
 
-    context, buffer = foreign.unwrap(array)
+    context, buffer, extent = foreign.unwrap(array)
     dtype = device_dtype(array.dtype)
     if buffer is None:
         return CLArray(array.shape, dtype, device=context)
@@ -41,7 +41,7 @@ def from_pyopencl(array: Any) -> CLArray:
         raise ValueError("the array must have native byte order, and its elements must be aligned")
     strides = tuple(int(step) // dtype.itemsize for step in array.strides)
     layout, offset = Layout(dtype, tuple(map(int, array.shape)), strides), int(array.offset) // dtype.itemsize
-    if offset + layout.low < 0 or (offset + layout.high + 1) * dtype.itemsize > buffer.size:
+    if offset + layout.low < 0 or (offset + layout.high + 1) * dtype.itemsize > len(extent):
         raise ValueError("the array reaches beyond its buffer")
     with context.lock:
         storage = _shared.get((id(context), buffer.int_ptr))
@@ -50,4 +50,5 @@ def from_pyopencl(array: Any) -> CLArray:
             export_buffer(whole)
             storage = _shared[id(context), buffer.int_ptr] = whole._storage
     repeats = any(n > 1 and not stride for n, stride in zip(layout.shape, strides, strict=True))
+    offset += extent.start // dtype.itemsize
     return CLArray._over(storage, layout, offset, READ_ONLY if repeats else 0)

@@ -2,7 +2,9 @@ import dataclasses
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import pyopencl as cl
 import pytest
 
 import clarray_ext as cx
@@ -30,6 +32,64 @@ def test_a_device_that_cannot_build_is_skipped(monkeypatch):
     monkeypatch.setattr(discovery, "_candidates", lambda: (broken, good))
     assert discovery.select("") == good
     assert cx.devices() == [good]
+
+
+class Reporting:
+    """A real device's handle, with other answers to some queries. None makes a query fail."""
+
+    def __init__(self, **answers):
+        self._real, self._answers = cx.devices()[0].handle, answers
+
+    def __getattr__(self, name):
+        answer = self._answers.get(name, getattr(self._real, name))
+        if answer is None:
+            raise cl.LogicError("INVALID_VALUE")
+        return answer
+
+
+@pytest.mark.parametrize(
+    ("answers", "words"),
+    [
+        ({"compiler_available": False}, "a compiler"),
+        ({"opencl_c_version": "OpenCL C 1.1 Mesa"}, "OpenCL C 1.2"),
+        ({"profile": "EMBEDDED_PROFILE", "extensions": ""}, "64-bit integers"),
+        ({"single_fp_config": cl.device_fp_config.ROUND_TO_ZERO}, "IEEE rounding"),
+        ({"endian_little": False}, "little-endian"),
+        ({"local_mem_size": 1024}, "local memory"),
+        ({"type": cl.device_type.GPU, "max_work_group_size": 2}, "work-groups"),
+    ],
+)
+def test_a_device_that_lacks_what_kernels_assume_is_refused(answers, words):
+    device = cx.Device.describe(Reporting(**answers))
+    assert words in discovery.fault(device)
+    with pytest.raises(cx.DeviceError, match=words):
+        cx.Context(device)
+
+
+def test_limits_that_no_single_query_gives():
+    large = {"global_mem_size": 2**33, "max_mem_alloc_size": 2**33, "max_parameter_size": 4096}
+    device = cx.Device.describe(Reporting(address_bits=32, **large))
+    assert device.max_allocation < 2**32 and device.max_argument_bytes // 8 == 255
+
+
+def test_failing_queries_hide_no_other_device_and_accelerators_come_last(monkeypatch):
+    handles = [
+        Reporting(name=None),
+        Reporting(name="emulator", type=cl.device_type.ACCELERATOR),
+        Reporting(name="cpu", type=cl.device_type.CPU),
+        Reporting(name="gpu", type=cl.device_type.GPU, host_unified_memory=None),
+    ]
+    monkeypatch.setattr(cl, "get_platforms", lambda: [SimpleNamespace(get_devices=lambda: handles)])
+    assert [device.name for device in discovery._candidates.__wrapped__()] == ["gpu", "cpu", "emulator"]
+
+
+def test_choosing_a_device_without_subnormals_warns(monkeypatch):
+    floats = cl.device_fp_config.ROUND_TO_NEAREST | cl.device_fp_config.INF_NAN
+    device = cx.Device.describe(Reporting(single_fp_config=floats))
+    monkeypatch.setattr(discovery, "_candidates", lambda: (device,))
+    monkeypatch.setattr(discovery, "fault", lambda device: None)
+    with pytest.warns(RuntimeWarning, match="below 1.2e-38"):
+        assert discovery.select("") is device
 
 
 @pytest.mark.parametrize(("machine", "advice"), [("x86_64", r"\[cpu\]"), ("aarch64", "pocl-opencl-icd")])

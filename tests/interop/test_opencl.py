@@ -70,6 +70,27 @@ def test_a_users_array_is_read_and_written_in_place(queue):
     assert_same(cx.from_pyopencl(cl.array.empty(queue, (0, 3), "f4")), np.empty((0, 3), "f4"))
 
 
+def test_sub_buffers_alias_their_parent_so_that_overlap_is_seen(queue):
+    values = np.arange(100_000, dtype="i4")
+    whole, skipped = cl.array.to_device(queue, values), queue.device.mem_base_addr_align // 32
+    region = whole.data.get_sub_region(4 * skipped, values[skipped:].nbytes)
+    ours, part = map(
+        cx.from_pyopencl, (whole, cl.array.Array(queue, values.size - skipped, "i4", data=region))
+    )
+    part[:], values[skipped:] = ours[:-skipped], values[:-skipped]
+    assert_same(ours, values)
+
+
+def test_a_queue_that_an_array_waits_for_is_flushed(queue, monkeypatch):
+    other, flushed = cl.CommandQueue(queue.context), []
+    theirs = (cl.array.zeros(other, 8, "i4") + 1).with_queue(queue)
+    theirs.add_event(by_hand := cl.UserEvent(queue.context))
+    by_hand.set_status(cl.command_execution_status.COMPLETE)
+    flush = cl.CommandQueue.flush
+    monkeypatch.setattr(cl.CommandQueue, "flush", lambda self: (flushed.append(self), flush(self)))
+    assert cx.from_pyopencl(theirs).tolist() == [1] * 8 and other in flushed
+
+
 def test_a_configured_operator_keeps_shared_memory_shared():
     def step(a):
         a *= 2
@@ -84,10 +105,12 @@ def test_a_configured_operator_keeps_shared_memory_shared():
 def test_what_cannot_be_shared(queue):
     theirs = cl.array.zeros(queue, 8, "i4")
     on_host = cl.Buffer(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=np.zeros(8, "i4"))
+    hidden = cl.Buffer(queue.context, cl.mem_flags.HOST_NO_ACCESS, 32)
     for array, error, words in [
         (np.zeros(3), TypeError, "expected a pyopencl"),
         (theirs.with_queue(None), ValueError, "in-order queue"),
         (cl.array.Array(queue, 8, "i4", data=on_host), ValueError, "ordinary"),
+        (cl.array.Array(queue, 8, "i4", data=hidden), ValueError, "ordinary"),
         (cl.array.Array(queue, 9, "i4", data=theirs.data), ValueError, "beyond its buffer"),
         (cl.array.Array(queue, 2, "i4", data=theirs.data, offset=2), ValueError, "aligned"),
         (cl.array.Array(queue, 2, ">i4", data=theirs.data), ValueError, "byte order"),
