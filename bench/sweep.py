@@ -7,6 +7,8 @@ tries ones that nothing was tuned to.
 import argparse
 import statistics
 import time
+from importlib.util import find_spec
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +16,8 @@ import clarray_ext as cx
 
 from .peers import on_gpu, peer
 
-# expression: dtypes. `a` and `b` are matrices, `v` is `a` flattened, and `i` holds indices into `v`.
+# expression: dtypes. `a` and `b` are matrices, `v` is `a` flattened, `i` holds indices into `v`, and
+# `labels` puts its elements in 255 groups. `own` is the library's own namespace.
 OPERATIONS = {
     "a + b": "u1 i2 f2 f4 i8 c8",
     "xp.multiply(a, b, out=a * 1)": "f4",
@@ -65,9 +68,56 @@ OPERATIONS = {
     "xp.sort(v)": "f4",
     "xp.argsort(a, kind='stable')": "f4",
     "a @ b[0]": "f4",
+    "b[:, 0] @ a": "f4",
+    "xp.dot(v, v)": "f4",
+    "thin(a) @ b[:3, :3]": "f4",
+    "xp.einsum('ij,ij->i', a, b)": "f4",
+    "xp.outer(a[:, 0], b[0])": "f4",
+    "xp.linalg.norm(a, axis=1)": "f4",
+    "xp.cross(thin(a), thin(b))": "f4",
+    "xp.tril(a)": "f4",
+    "a.var()": "f4",
+    "a.mean(axis=1)": "u1 f4",
+    "a.argmin(axis=0)": "f4",
+    "xp.count_nonzero(a > b)": "f4",
+    "xp.nanmax(a, axis=0)": "f4",
+    "xp.isclose(a, b)": "f4",
+    "xp.nan_to_num(a)": "f4",
+    "xp.clip(a, 0.7, 1.2)": "f4",
+    "xp.round(a, 2)": "f4",
+    "xp.select([a < 0.8, a > 1.2], [a, b])": "f4",
+    "xp.gradient(a, axis=0)": "f4",
+    "xp.interp(v, own.linspace(0, 2, 999), v[:999])": "f8",
+    "xp.convolve(v, v[:15], 'same')": "f4",
+    "xp.ones_like(a)": "u1 f4",
+    "own.arange(a.size, dtype='i4')": "i4",
+    "rng.random(a.shape, 'f4')": "f4",
+    "rng.standard_normal(a.shape, 'f4')": "f4",
+    "xp.stack([a, b, a, b], axis=-1)": "u1 f4",
+    "xp.tile(a[0], (len(a), 1))": "f4",
+    "a[:, i[: a.shape[1]] % a.shape[1]]": "f4",
+    "v[i + 0]": "f4",
+    "xp.take_along_axis(a, a.argmax(axis=1, keepdims=True), 1)": "f4",
+    "assigned(a.copy(), a > b, 0)": "f4",
+    "assigned(v.copy(), i, 0)": "f4",
+    "assigned(v.copy(), i, v[i])": "f4",
+    "assigned(a.copy(), np.s_[::2, 1:], 0)": "f4",
+    "added_at(xp, xp.zeros_like(v[:256]), labels, v)": "i4 f4",
+    "added_at(xp, v.copy(), i, v[: i.size])": "i4 f4",
+    "xp.bincount(labels, v)": "f4",
+    "xp.unique(v)": "u1 i4 f4",
+    "xp.isin(v, v[:99])": "i4",
+    "xp.percentile(v, 30)": "f4",
+    "xp.sort(a, axis=1)": "f4",
+    "xp.argsort(v, kind='stable')": "u1 f4",
+    "xp.partition(v, 99)[99]": "f4",
+    "xp.packbits(v > 99)": "u1",
 }
 # Each interface that users call, on one operation. The peer writes `a / b` for all of them.
 INTERFACES = ("xp.divide(a, b)", "a / b", "cx.divide(a, b)", "op.run(a, b)")
+# Dask, with each library's arrays as its chunks.
+ON_DASK = ("(chunked(a) / chunked(b)).compute()", "((chunked(a) - chunked(b)) ** 2).mean(axis=0).compute()")
+ROUNDS, ROUND_SECONDS = 5, 0.003
 
 
 def matrix(library, shape, dtype, seed):
@@ -78,30 +128,90 @@ def matrix(library, shape, dtype, seed):
     return library.xp.tile(library.put(values.astype(dtype)), -(-size // count))[:size].reshape(shape).copy()
 
 
+def chunked(x):
+    import dask.array
+
+    return dask.array.from_array(x, chunks=(-(-len(x) // 4), -1), asarray=False, name=False)
+
+
+def assigned(x, key, value):
+    x[key] = value
+    return x
+
+
+def added_at(xp, x, key, value):
+    xp.add.at(x, key, value)
+    return x
+
+
 def variables(library, shape, dtype):
     a, b = (matrix(library, shape, dtype, seed) for seed in (0, 1))
     thin = lambda x: x.ravel()[: x.size // 3 * 3].reshape(-1, 3)  # noqa: E731
     i = library.put(np.random.default_rng(2).integers(0, a.size, min(a.size, 1 << 24)))
-    return {"xp": library.xp, "cx": cx, "a": a, "b": b, "v": a.ravel(), "i": i, "thin": thin}
+    own = cx if isinstance(a, cx.CLArray) else library.xp
+    arrays = {"a": a, "b": b, "v": a.ravel(), "i": i, "labels": matrix(library, shape, "i4", 2).ravel()}
+    helpers = {"thin": thin, "chunked": chunked, "assigned": assigned, "added_at": added_at}
+    return (
+        {"xp": library.xp, "own": own, "rng": own.random.default_rng(0), "cx": cx, "np": np}
+        | arrays
+        | helpers
+    )
 
 
-def measure(library, expression, names):
-    """(seconds for each warm call, seconds for the first, a sample of the result)"""
-    function = eval(f"lambda: {expression}", names)
+class Timer:
+    """Times one expression on one library. Making it takes the first call, and a sample of the result."""
 
-    def batch(calls):
+    def __init__(self, library, expression, names):
+        self.library, self.function, self.times = library, eval(f"lambda: {expression}", names), []
+        library.finish(None)
+        self.cold, result = self._batch(1)
+        self.sample = library.get(result.ravel()[:: result.size // 999 + 1])
+        del result
+        self.calls = max(1, min(200, round(ROUND_SECONDS / self._batch(1)[0])))
+
+    def _batch(self, calls):
         start = time.perf_counter()
         for _ in range(calls - 1):
-            function()
-        library.finish(result := function())
+            self.function()
+        self.library.finish(result := self.function())
         return (time.perf_counter() - start) / calls, result
 
-    library.finish(None)
-    cold, result = batch(1)
-    sample = library.get(result.ravel()[:: result.size // 999 + 1])
-    del result
-    calls = max(1, min(200, round(0.003 / batch(1)[0])))
-    return statistics.median(batch(calls)[0] for _ in range(3)), cold, sample
+    def take_turn(self):
+        self.times.append(self._batch(self.calls)[0])
+
+
+class Row(NamedTuple):
+    ratio: float
+    expression: str
+    dtype: str
+    seconds: float
+    peer_seconds: float
+    cold: float
+    rate: float  # bytes that our kernels move in a second
+    allocated: int
+    agrees: bool
+
+
+def measure(expression, dtype, ours, theirs):
+    for _ in range(ROUNDS):  # in turns, since the host's speed drifts
+        ours.take_turn(), theirs.take_turn()
+    seconds, peer_seconds = statistics.median(ours.times), statistics.median(theirs.times)
+    samples, tolerance = (ours.sample, theirs.sample), (2e-2 if dtype == "f2" else 1e-3, 1e-5)
+    if expression.startswith("rng."):  # the streams differ
+        samples, tolerance = [(sample.mean(), sample.std()) for sample in samples], (0, 0.15)
+    with cx.profile() as profile:
+        ours.function().wait()
+    return Row(
+        peer_seconds / seconds,
+        expression,
+        dtype,
+        seconds,
+        peer_seconds,
+        ours.cold,
+        sum(kernel.nbytes for kernel in profile.kernels) / seconds,
+        sum(allocation.nbytes for allocation in profile.allocations),
+        np.allclose(*samples, *tolerance),
+    )
 
 
 def sweep(size, seed, pattern):
@@ -110,20 +220,33 @@ def sweep(size, seed, pattern):
     shape = rows, size // rows | 1
     cases = [(dtype, e, e) for e, dtypes in OPERATIONS.items() for dtype in dtypes.split()]
     cases += [("f4", expression, "a / b") for expression in INTERFACES]
+    cases += [("f4", expression, expression) for expression in ON_DASK if find_spec("dask")]
     cases = [case for case in cases if any(part in f"{case[1]} {case[0]}" for part in pattern)]
     for dtype in dict.fromkeys(case[0] for case in cases):
         mine, theirs = variables(ours, shape, dtype), variables(other, shape, dtype)
         mine["op"] = cx.configure(np.divide, mine["a"], mine["b"])
         for _, expression, their_expression in (case for case in cases if case[0] == dtype):
-            seconds, cold, sample = measure(ours, expression, mine)
-            their_seconds, _, expected = measure(other, their_expression, theirs)
-            agrees = np.allclose(sample, expected, 2e-2 if dtype == "f2" else 1e-3, 1e-5)
-            with cx.profile() as profile:
-                eval(expression, mine).wait()
-            rate = sum(kernel.nbytes for kernel in profile.kernels) / seconds / 1e9
-            yield their_seconds / seconds, expression, dtype, size, seconds, their_seconds, cold, rate, agrees
-        del mine, theirs
+            timers = Timer(ours, expression, mine), Timer(other, their_expression, theirs)
+            yield measure(expression, dtype, *timers)
+        del mine, theirs, timers
         ours.release(), other.release()
+
+
+def table(size, rows):
+    """Markdown, worst first."""
+    lines = [["ratio", "expression", "dtype", "ms", "peer ms", "first call ms", "GB/s", "MB allocated", ""]]
+    lines.append(["---"] * len(lines[0]))
+    for row in sorted(rows):
+        times = (f"{seconds * 1e3:.3g}" for seconds in (row.seconds, row.peer_seconds, row.cold))
+        sizes = f"{row.rate / 1e9:.0f}", f"{row.allocated / 1e6:.3g}"
+        lines.append(
+            [f"{row.ratio:.2f}", row.expression, row.dtype, *times, *sizes, "DIFFERS" * (not row.agrees)]
+        )
+    summary = (
+        f"{size:.3g} elements: geometric mean {statistics.geometric_mean(row.ratio for row in rows):.2f}, "
+        f"{sum(row.ratio < 0.8 for row in rows)} of {len(rows)} rows under 0.8"
+    )
+    return "\n".join([summary, "", *("| " + " | ".join(cells) + " |" for cells in lines), ""])
 
 
 def main():
@@ -134,25 +257,9 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", default=[""], help="parts of an expression or dtype")
     options = parser.parse_args()
-    print(cx.current_context().device)
+    print(cx.current_context().device, end="\n\n")
     for size in options.sizes:
-        print(
-            "\n| ratio | expression | dtype | elements | ms | peer ms | first call ms | GB/s | |\n"
-            + "| --- " * 9
-            + "|"
-        )
-        for ratio, expression, dtype, n, *times, rate, agrees in sorted(
-            sweep(int(size), options.seed, options.only)
-        ):
-            cells = [
-                f"{ratio:.2f}",
-                expression,
-                dtype,
-                f"{n:.0e}",
-                *(f"{t * 1e3:.3g}" for t in times),
-                f"{rate:.0f}",
-            ]
-            print("| " + " | ".join([*cells, "" if agrees else "DIFFERS"]) + " |", flush=True)
+        print(table(size, list(sweep(int(size), options.seed, options.only))), flush=True)
 
 
 if __name__ == "__main__":

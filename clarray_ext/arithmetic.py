@@ -48,7 +48,7 @@ class Ufunc:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         row, nin = self.row, self.row.ufunc.nin
-        if row.enhanced and ("saturate" in kwargs or "activation" in kwargs):
+        if kwargs and row.enhanced and ("saturate" in kwargs or "activation" in kwargs):
             with options(**{name: kwargs.pop(name) for name in ("saturate", "activation") if name in kwargs}):
                 return self(*args, **kwargs)
         if kwargs or len(args) != nin:

@@ -2,8 +2,8 @@
 
 import operator
 import sys
-import warnings
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +13,14 @@ from .cl.context import Context, as_context
 from .cl.device import Device
 from .conversions import Conversions
 from .dtypes import DType, device_dtype, real_dtype
-from .errors import Unsupported
+from .errors import Unsupported, warn
 from .flags import Flags
 from .flat import Flat
 from .graph import host
-from .graph.casts import copy_op, saturating_cast_op
-from .graph.node import Node, computed
-from .graph.record import apply, convert, fill
-from .graph.storage import READ_ONLY, SCALAR, View
+from .graph.casts import cast_op, copy_op, saturating_cast_op
+from .graph.node import Form, Node, computed, elementwise_form
+from .graph.record import apply, fill, record
+from .graph.storage import READ_ONLY, SCALAR, View, new_array
 from .graph.write import check_writeable, write
 from .layout import Layout, Shape
 from .operators import Operators
@@ -169,7 +169,7 @@ class CLArray(Conversions, Operators):
         if found is None:
             return dispatch.run(operator.getitem, (self, key), {}, self.context)
         part = self._view(found[0], found[1])
-        return self._result(apply(copy_op(self.dtype), part._value())) if found[2] else part
+        return new_array(type(self), apply(copy_op(self.dtype), part._value())) if found[2] else part
 
     def __setitem__(self, key: Any, value: Any) -> None:
         check_writeable(self)
@@ -180,8 +180,12 @@ class CLArray(Conversions, Operators):
             self._view(found[0], found[1])._assign(value)
 
     def _assign(self, value: Any) -> None:
+        if self._layout.dtype.kind == "i":
+            _check_scalar_fits(value, self._layout.dtype)
         try:
-            write(self, self._assignable(value))
+            is_plain = type(value) is CLArray and value._layout.dtype is self._layout.dtype
+            is_plain = is_plain and value._layout.shape == self._layout.shape
+            write(self, value._value() if is_plain else self._assignable(value))
         except Unsupported:  # a cast from or to float64, on a device without it
             write(self, self._assignable(value.astype(self.dtype)))
 
@@ -235,31 +239,36 @@ class CLArray(Conversions, Operators):
         saturate: bool = False,
     ) -> Self:
         """NumPy's cast. With `saturate`, integers clamp, floats round half to even, and NaN gives 0."""
-        dtype = _exact_dtype(dtype)
-        if casting != "unsafe" and not np.can_cast(self.dtype, dtype, casting):
+        form = _cast_form(self._layout, dtype if type(dtype) is str else np.dtype(dtype), order, saturate)
+        source, dtype = self._layout.dtype, form.layout.dtype
+        if casting != "unsafe" and not np.can_cast(source, dtype, casting):
             raise TypeError(
-                f"Cannot cast array data from {self.dtype!r} to {dtype!r} according to the rule {casting!r}"
+                f"Cannot cast array data from {source!r} to {dtype!r} according to the rule {casting!r}"
             )
-        target = layout.dense_like(self._layout, dtype, order)
         if (
             not copy
-            and dtype == self.dtype
-            and (order in ("K", None) or self._layout.is_contiguous(target.memory_order()))
+            and dtype == source
+            and (order in ("K", None) or self._layout.is_contiguous(form.layout.memory_order()))
         ):
             return self
-        if saturate:
-            return self._like(apply(saturating_cast_op(self.dtype, dtype), self._value(), layout=target))
+        if source.kind == "c":
+            _warn_if_imaginary_is_lost(source, dtype)
+        value = self._value()
         try:
-            _warn_if_imaginary_is_lost(self.dtype, dtype)
-            return self._like(convert(self._value(), target))
+            result = new_array(type(self), record(value.context, form, (value,), ()))
         except Unsupported as error:
+            if saturate:
+                raise
             with self.context:
                 return dispatch.IMPLEMENTATIONS[dispatch.HOST](
                     np.array, (self, dtype), {"order": order}, str(error)
                 )
+        if not self._flags & SCALAR:
+            result._flags = 0
+        return result
 
     def copy(self, order: Any = "C") -> Self:
-        return self.astype(self.dtype, order)
+        return self.astype(self._layout.dtype, order)
 
     def __copy__(self) -> Self:
         return self.copy("K")
@@ -296,7 +305,7 @@ class CLArray(Conversions, Operators):
     def reshape(self, *shape: Any, order: Any = "C", copy: bool | None = None) -> Self:
         if not shape:
             raise TypeError("reshape() takes exactly 1 argument (0 given)")
-        wanted = layout.ghost(self.shape).reshape(*shape, order=order).shape
+        wanted = layout.ghost(self._layout.shape).reshape(*shape, order=order).shape
         if order in ("F", "f") or (
             order in ("A", "a") and self._layout.f_contiguous and not self._layout.c_contiguous
         ):
@@ -322,7 +331,7 @@ class CLArray(Conversions, Operators):
 
     @property
     def T(self) -> Self:
-        return self.transpose()
+        return self if self._flags & SCALAR else self._view(layout.transposed(self._layout))
 
     @property
     def mT(self) -> Self:
@@ -393,6 +402,13 @@ class CLArray(Conversions, Operators):
         self[...] = np.partition(self, kth, operator.index(axis), *args, **kwargs)
 
 
+@lru_cache(4096)
+def _cast_form(source: Layout, dtype: Any, order: Any, saturate: bool) -> Form:
+    dtype = _exact_dtype(dtype)
+    op = (saturating_cast_op if saturate else cast_op)(source.dtype, dtype)
+    return elementwise_form(op, (source,), layout.dense_like(source, dtype, order))
+
+
 def _exact_dtype(dtype: Any) -> DType:
     """For where the user may be after the bytes themselves."""
     if not np.dtype(dtype).isnative:
@@ -400,10 +416,21 @@ def _exact_dtype(dtype: Any) -> DType:
     return device_dtype(dtype)
 
 
+def _check_scalar_fits(value: Any, dtype: DType) -> None:
+    """NumPy wraps an array's elements into a signed integer dtype, but refuses to wrap a scalar."""
+    is_scalar = value._flags & SCALAR if isinstance(value, CLArray) else isinstance(value, np.generic)
+    if is_scalar and value.dtype.kind in "iuf" and not np.can_cast(value.dtype, dtype):
+
+        def judge(scalar: Any) -> None:
+            np.empty(1, dtype)[0] = scalar[()]
+
+        host.check(value._value(), judge) if isinstance(value, CLArray) else judge(value)
+
+
 def _warn_if_imaginary_is_lost(source: DType, target: DType) -> None:
     if source.kind == "c" and target.kind not in "bc":
         message = "Casting complex values to real discards the imaginary part"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
+        warn(message, np.exceptions.ComplexWarning, stacklevel=3)
 
 
 def _without_a_download(value: Any) -> Any:

@@ -175,14 +175,14 @@ class Operator:
             owners = [*arrays]
             if self._changes or len(slots) < len(arrays):
                 slots = self._prepare(owners)
-            self._replay.run(slots)
+            self._replay.run(context, slots)
             if self._only_result and out is None:
                 (slot, layout), flags = self._only_result, self._results[0].flags
-                return CLArray._over(Storage(computed(context, layout, slots[slot])), layout, 0, flags)
+                return CLArray._over(Storage().hold(computed(context, layout, slots[slot])), layout, 0, flags)
             for number, (slot, layout) in self._changes.items():
                 self._store(arrays[number], owners[number], slots[slot], layout)
             for slot, layout in self._new:
-                owners.append(Storage(computed(context, layout, slots[slot])))
+                owners.append(Storage().hold(computed(context, layout, slots[slot])))
             results = [_make_result(result, owners, arrays) for result in self._results]
             if targets is not None:
                 del owners

@@ -1,5 +1,15 @@
 """The exceptions and warnings that are particular to this library."""
 
+import warnings
+
+warnings_given = 0  # a call that warns has to be made in full each time
+
+
+def warn(message: str, category: type[Warning], stacklevel: int) -> None:
+    global warnings_given
+    warnings_given += 1
+    warnings.warn(message, category, stacklevel=stacklevel + 1)
+
 
 class DeviceError(RuntimeError):
     """No usable OpenCL device, or a device that cannot be used from here."""

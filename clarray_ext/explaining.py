@@ -7,7 +7,7 @@ from .array import CLArray
 from .cl.memory import format_bytes
 from .cl.rehearsal import Rehearsal
 from .graph.launcher import compute
-from .graph.node import Node, upstream
+from .graph.node import Node, new_node, upstream
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def explain(x: CLArray) -> Explanation:
 def _copy_graph(root: Node, context: Rehearsal) -> Node:
     copies: dict[Node, Node] = {}
     for node in upstream([root]):
-        copy = copies[node] = Node(
+        copy = copies[node] = new_node(
             context, node.layout, node.form, tuple(copies[s] for s in node.sources), node.scalars
         )
         copy.state, copy.weight = node.state, node.weight

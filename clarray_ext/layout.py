@@ -196,7 +196,8 @@ def axis_order(arguments: tuple[Any, ...], ndim: int) -> Shape:
 
 
 @lru_cache(4096)
-def transposed(layout: Layout, axes: Shape) -> Layout:
+def transposed(layout: Layout, axes: Shape | None = None) -> Layout:
+    axes = axis_order((), len(layout.shape)) if axes is None else axes
     return Layout(layout.dtype, tuple(layout.shape[a] for a in axes), tuple(layout.strides[a] for a in axes))
 
 

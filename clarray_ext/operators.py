@@ -6,11 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from . import dispatch
+from .cl.context import Context
 from .dtypes import BOOL, device_dtype
 from .errors import Unsupported
+from .graph import recall
 from .graph.host import download, host_array, upload
 from .graph.record import fill
-from .graph.storage import SCALAR, View
+from .graph.storage import SCALAR, View, new_array
 from .layout import dense
 from .options import current_options
 from .ufuncs.call import SCALAR_TYPES, call, evaluate, evaluate_pair
@@ -20,7 +22,7 @@ from .ufuncs.special import special_row
 from .ufuncs.table import ROWS
 
 _NDARRAY_UFUNC = np.ndarray.__array_ufunc__
-_PAIRWISE = {ufunc: row for ufunc, row in ROWS.items() if (ufunc.nin, ufunc.nout) == (2, 1)}
+_ONE_OUTPUT = {ufunc: row for ufunc, row in ROWS.items() if ufunc.nout == 1}
 
 
 def is_foreign(value: Any) -> bool:
@@ -32,16 +34,17 @@ def is_foreign(value: Any) -> bool:
 
 
 def _binary(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Any, Any], Any]:
-    row = _PAIRWISE.get(ufunc)
+    row = _ONE_OUTPUT.get(ufunc)
 
     def operator(self: Any, other: Any) -> Any:
-        try:
-            if type(other) is type(self) and row and not reflected:
-                return self._result(evaluate_pair(row, self, other))
-            if type(other) in SCALAR_TYPES and row:
-                return self._result(evaluate(row, (other, self) if reflected else (self, other)))
-        except Unsupported:
-            pass  # the ufunc below meets it again, and takes the host fallback
+        if row and current_options().plain:
+            try:
+                if type(other) is type(self) and not reflected:
+                    return new_array(type(self), evaluate_pair(row, self, other))
+                if type(other) in SCALAR_TYPES:
+                    return new_array(type(self), evaluate(row, (other, self) if reflected else (self, other)))
+            except Unsupported:
+                pass  # the ufunc below meets it again, and takes the host fallback
         inputs = (other, self) if reflected else (self, other)
         return NotImplemented if getattr(other, "__array_ufunc__", True) is None else ufunc(*inputs)
 
@@ -65,7 +68,7 @@ def _in_place(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
     def operator(self: Any, other: Any) -> Any:
         if self._flags & SCALAR:
             return NotImplemented
-        if row and (type(other) is type(self) or type(other) in SCALAR_TYPES):
+        if row and current_options().plain and (type(other) is type(self) or type(other) in SCALAR_TYPES):
             try:
                 evaluate(row, (self, other), self)
                 return self
@@ -114,9 +117,16 @@ class Operators(View):
         return self._power(other)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if not kwargs and method == "__call__" and ufunc in _PAIRWISE and type(inputs[0]) is type(inputs[1]):
-            try:
-                return self._result(evaluate_pair(_PAIRWISE[ufunc], *inputs))
+        if method == "__call__" and (row := _ONE_OUTPUT.get(ufunc)) and current_options().plain:
+            kind, x, y = type(self), inputs[0], inputs[-1]
+            try:  # the usual calls, without the checks below
+                if type(x) is kind and (type(y) is kind or type(y) in SCALAR_TYPES):
+                    if not kwargs:
+                        is_pair = len(inputs) == 2 and type(y) is kind
+                        return new_array(kind, evaluate_pair(row, x, y) if is_pair else evaluate(row, inputs))
+                    if len(kwargs) == 1 and type(out := kwargs.get("out", (None,))[0]) is kind:
+                        evaluate(row, inputs, out)
+                        return out
             except Unsupported:
                 pass
         for value in (*inputs, *kwargs.get("out", ()), kwargs.get("where")) if kwargs else inputs:
@@ -142,14 +152,20 @@ class Operators(View):
     def _call_row(cls, row: Row, inputs: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """A ufunc call. `out`, if it is among the keywords, is a tuple."""
         try:
-            if not kwargs and not row.parts:
-                return cls._result(evaluate(row, inputs))
-            return cls._call_with_keywords(row, inputs, **kwargs)
+            if not kwargs and not row.parts and current_options().plain:
+                return new_array(cls, evaluate(row, inputs))
+            if "out" in kwargs:
+                return cls._call_with_keywords(row, inputs, **kwargs)
+            return recall.call(cls._call_without_out, row, inputs, kwargs, context_of(inputs))
         except Unsupported as error:
             if row.name != row.ufunc.__name__ or (row.enhanced and not current_options().plain):
                 raise  # NumPy has nothing that does this
             with context_of(inputs):
                 return dispatch.IMPLEMENTATIONS[dispatch.HOST](row.ufunc, inputs, kwargs, str(error))
+
+    @classmethod
+    def _call_without_out(cls, row: Row, inputs: Sequence[Any], kwargs: Mapping[str, Any], _: Context) -> Any:
+        return cls._call_with_keywords(row, inputs, **kwargs)
 
     @classmethod
     def _call_with_keywords(
@@ -159,7 +175,7 @@ class Operators(View):
         targets = [cls._stand_in(target, inputs) for target in given]
         nodes = (
             call(row, inputs, targets, **kwargs)
-            if kwargs or row.parts
+            if kwargs or row.parts or not current_options().plain
             else [evaluate(row, inputs, targets[0])]
         )
         for target, stand_in in zip(given, targets, strict=True):

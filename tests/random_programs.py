@@ -20,7 +20,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 import clarray_ext as cx
 from clarray_ext.cl import programs
-from clarray_ext.graph import launcher, policy, write
+from clarray_ext.graph import launcher, policy, recall
 from tests.support import assert_same, random_array
 
 # The three lengths share no factor, so consecutive batches go through every combination.
@@ -112,8 +112,6 @@ class Program:
             shaped = other.ndim <= host.ndim and all(
                 n in (1, m) for n, m in zip(other.shape, tail, strict=True)
             )
-            if isinstance(other, np.unsignedinteger) and host.dtype.kind == "i":
-                return False  # NumPy checks the range of a scalar that is assigned, and ours are arrays
             return shaped and np.can_cast(np.result_type(other, host), host.dtype, "same_kind")
 
         scalar = int(self.data.integers(1, 9))
@@ -438,8 +436,8 @@ def run_program(program, steps):
             vocabulary.number % 8 > 2
         ):  # the paths that are otherwise only for large arrays and frequent graphs
             patch.setattr(policy, "LARGE", 1)
-            patch.setattr(write, "SWAP_BYTES", 1)
-            patch.setattr(launcher, "USES_BEFORE_MATCHER", 2)
+            patch.setattr(launcher, "USES_BEFORE_MATCHER", 1)
+            patch.setattr(recall, "CALLS_BEFORE_RECIPE", 1)
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
             program.run(steps)

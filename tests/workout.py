@@ -38,6 +38,14 @@ def _scatter(a):
     return a
 
 
+def _crowded(a):
+    """Too many repeated indices for one work-item."""
+    places, totals = a[1].astype(int), a[2, :9].astype("i8" if a.dtype.kind == "u" else a.dtype)
+    np.add.at(totals, places, a[3])
+    a[0, places] = a[4]
+    return a[0, :9] + totals
+
+
 def _filter(name, size, key=...):
     return lambda a: getattr(cx.image if isinstance(a, cx.CLArray) else scipy.ndimage, name)(a[key], size)
 
@@ -66,6 +74,9 @@ FORMS = [
     lambda a: np.argsort(_long(a)[:2101], kind="stable"),
     lambda a: a[a > 4],
     _scatter,
+    _crowded,
+    lambda a: _long(a)[: 7 * 1301].reshape(1301, 7).sum(0),
+    lambda a: np.stack([a, a[::-1], a + 1], -1),
     lambda a: np.add.reduceat(a.ravel(), [0, 5, 5, 700]),
     lambda a: np.bincount(a.ravel().astype("u1")),
     lambda a: np.bincount(a[0].astype("u2") * 601),

@@ -22,6 +22,8 @@ from .programs import Launch, ProgramCache
 from .throttle import Throttle
 from .transfer import Transfers
 
+BOARD_WORDS, TICKETS = 1 << 18, 1024
+
 _entered: ContextVar[tuple["Context", ...]] = ContextVar("clarray_ext.contexts", default=())
 _shared: dict[Device | None, "Context"] = {}
 _shared_lock = RLock()
@@ -51,13 +53,18 @@ class Context:
         self.programs = ProgramCache(self.handle, self.device, os.fspath(cache_dir) if cache_dir else None)
         self._throttle = Throttle(self.queue, self.device)
         self._transfers = Transfers(self.queue, self.device, self._throttle, self.pool)
-        self._reset_graph_state()
+        # Where a kernel's work-groups meet. It starts with TICKETS counters, which are left at zero.
+        self.board = cl.Buffer(
+            self.handle, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(BOARD_WORDS, np.uint32)
+        )
+        self.lock: Any = RLock()  # held around writing and launching
+        self.plans: dict[tuple[Any, ...], Any] = {}
+        self.likely_plans: dict[Any, Any] = {}  # by skeleton, settings and the first root's form
+        self.calls: dict[tuple[Any, ...], Any] | None = {}  # how often each has come, and then its recipe
+        self._start_graph()
         fork.contexts.add(self)
 
-    def _reset_graph_state(self) -> None:
-        self.lock: Any = RLock()  # held around recording, writing and launching
-        self.plans: dict[tuple[Any, ...], Any] = {}
-        self.likely_plans: dict[Any, Any] = {}  # by the form of the root
+    def _start_graph(self) -> None:
         self.pending: dict[Any, None] = {}  # the uncomputed values that users hold, oldest first
         self.dropped: list[Any] = []  # values that users let go of, for the next call to deal with
         self.drop = self.dropped.append
@@ -86,6 +93,7 @@ class Context:
     def free_memory(self) -> None:
         """Hand idle device memory and pinned host memory back to the driver."""
         with self.lock:
+            self.calls = {}
             self.pool.release_idle()
             self._transfers.release_idle()
 
@@ -97,7 +105,8 @@ class Context:
             return
         try:
             if receipt is None:
-                event = handle(self.queue, *launch.grid, *arguments)
+                handle.set_args(*arguments)
+                event = cl.enqueue_nd_range_kernel(self.queue, handle, *launch.grid)
             else:
                 event = _enqueue(self.queue, launch, arguments, receipt)
         except cl.Error:
@@ -174,16 +183,15 @@ def _enqueue(queue: Any, launch: Launch, arguments: Sequence[Any], receipt: list
     return receipt[0]
 
 
-def is_current(context: Context) -> bool:
-    """Unlike a comparison with `current_context()`, this never makes the default context."""
+def existing_context() -> Context | None:
+    """The current context, unless that is the default one and has yet to be made."""
     entered = _entered.get()
-    return context is (entered[-1] if entered else _shared.get(None))
+    return entered[-1] if entered else _shared.get(None)
 
 
 def current_context() -> Context:
     """The innermost entered context, or else the default one, which is made on first use."""
-    entered = _entered.get()
-    return entered[-1] if entered else _shared.get(None) or _shared_context(None)
+    return existing_context() or _shared_context(None)
 
 
 def set_default_context(context: Context) -> None:

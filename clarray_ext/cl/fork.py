@@ -26,8 +26,8 @@ def _refuse() -> NoReturn:
     )
 
 
-class _DeadLock:
-    """Stands in for a context's lock, which every use of the context takes."""
+class _Dead:
+    """Stands in for a context's lock and its pending values. Every use of the context meets one of them."""
 
     def __enter__(self) -> NoReturn:
         _refuse()
@@ -35,12 +35,15 @@ class _DeadLock:
     def __exit__(self, *exception: object) -> None:
         pass
 
+    def __setitem__(self, *item: object) -> NoReturn:
+        _refuse()
+
 
 def _disable_contexts() -> None:
     for context in list(contexts):
-        context.lock = _DeadLock()
         # Releasing inherited handles would call into the dead driver, so leak them.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(context))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((context, context.pending)))
+        context.lock = context.pending = _Dead()
     contexts.clear()
 
 

@@ -34,14 +34,19 @@ class Rehearsal(Context):
 
     def __init__(self, real: Context) -> None:
         self.device = replace(real.device, context=ref(self))
-        self.pool, self.programs = real.pool, real.programs
+        self.pool, self.programs, self.board = real.pool, real.programs, real.board
         self.steps: list[tuple[Launch | Check, Sequence[Any]]] = []
-        self._reset_graph_state()
-        self.lock = real.lock  # it guards the shared kernels
+        self.uploaded = 0  # bytes
+        self.lock = real.lock  # it guards the shared kernels and plans
+        self.plans, self.likely_plans, self.calls = real.plans, real.likely_plans, None
+        self._start_graph()
 
     @property
     def launches(self) -> list[tuple[Launch, Sequence[Any]]]:
         return [(step, arguments) for step, arguments in self.steps if isinstance(step, Launch)]
+
+    def has_used(self, buffer: Buffer) -> bool:
+        return any(argument is buffer for _, arguments in self.steps for argument in arguments)
 
     def allocate(self, nbytes: int) -> Buffer:
         self.check_fits(nbytes)
@@ -52,11 +57,11 @@ class Rehearsal(Context):
 
     def upload(self, host: np.ndarray) -> Buffer:
         self.check_fits(host.nbytes)
+        self.uploaded += host.nbytes
         return Placeholder(host.nbytes, host.copy())
 
     def download(self, buffer: Buffer, offset: int, nbytes: int) -> np.ndarray:
-        touched = any(argument is buffer for _, arguments in self.steps for argument in arguments)
-        if buffer.contents is not None and not touched:
+        if buffer.contents is not None and not self.has_used(buffer):
             return buffer.contents.reshape(-1).view(np.uint8)[offset : offset + nbytes].copy()
         raise ValueReadError(
             "the function reads an array's values, which are not known while it is being configured. "

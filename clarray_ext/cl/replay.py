@@ -30,7 +30,6 @@ class Replay:
         inputs: Sequence[Placeholder],
         outputs: Sequence[Placeholder],
     ) -> None:
-        self._context = context
         self.slots = {placeholder: slot for slot, placeholder in enumerate(inputs)}
         self._constants: list[Any] = []  # the other slots, as a run finds them
         self._steps: list[_Step] = []
@@ -54,38 +53,36 @@ class Replay:
                     self.slots[value], dead_after[value] = slot, dead
                 picked.append(slot)
             if action is not None or born:
-                self._steps.append((self._built(action), _picker(picked), born, dead))
+                self._steps.append((_built(context, action), _picker(picked), born, dead))
         for placeholder in dead_after.keys() - outputs:
             dead_after[placeholder].append(self.slots[placeholder])
-
-    def _built(self, action: Launch | Check | None) -> Launch | Check | None:
-        """A launch with its own hold on the built kernel, which the program cache may let go of."""
-        if not isinstance(action, Launch):
-            return action
-        with self._context.lock:
-            handle = action.kernel.handle or self._context.programs.build(action.kernel)
-        return Launch(replace(action.kernel, handle=handle), action.grid, action.nbytes, action.work)
 
     @property
     def launches(self) -> list[Launch]:
         return [action for action, *_ in self._steps if isinstance(action, Launch)]
 
-    def run(self, slots: list[Any]) -> None:
+    def run(self, context: Context, slots: list[Any]) -> None:
         """Extend the inputs' buffers to all slots, and take the steps. The caller holds the lock."""
-        context = self._context
         slots += self._constants
         for action, pick, born, dead in self._steps:
             for slot, new in born:
                 contents = new.contents
-                slots[slot] = (
-                    context.pool.allocate(new.nbytes) if contents is None else context.upload(contents)
-                )
+                slots[slot] = context.allocate(new.nbytes) if contents is None else context.upload(contents)
             if type(action) is Launch:
                 context.launch(action, pick(slots))
             elif type(action) is Check:
                 context.check(pick(slots)[0], action.nbytes, action.judge)
             for slot in dead:
                 slots[slot] = None
+
+
+def _built(context: Context, action: Launch | Check | None) -> Launch | Check | None:
+    """A launch with its own hold on the built kernel, which the program cache may let go of."""
+    if not isinstance(action, Launch):
+        return action
+    with context.lock:
+        handle = action.kernel.handle or context.programs.build(action.kernel)
+    return Launch(replace(action.kernel, handle=handle), action.grid, action.nbytes, action.work)
 
 
 def _picker(positions: list[int]) -> Callable[..., Any]:

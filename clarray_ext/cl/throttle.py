@@ -23,7 +23,7 @@ class Throttle:
         self._marks: deque[tuple[Any, int]] = deque()
         self._in_flight = 0
         self.least_work = self._window // 256  # so that small launches are bounded by count
-        self.mark_every = self._window // 16
+        self.mark_every = self._window // 4
         self.unmarked = 0
 
     def mark(self, event: Any) -> None:

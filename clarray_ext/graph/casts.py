@@ -70,9 +70,8 @@ def saturating_cast_op(source: DType, target: DType) -> Op:
     elif target.itemsize < 4:
         # Faster than convert_sat_rte on CPUs. Adding 1.5 * 2^mantissa rounds to an integer.
         magic = "0x1.8p52" if source == FLOAT64 else "0x1.8p23f"
-        code = (
-            f"x = x == x ? x : 0; x = x > {low} ? x : {low}; x = x < {high} ? x : {high};"
-            f"return convert_$R(convert_int$N((x + {magic}) - {magic}));"
+        code = "x = x == x ? x : 0;" * (low < 0) + (
+            f"x = x > {low} ? x : {low}; x = x < {high} ? x : {high};return convert_$R(as_$S(x + {magic}));"
         )
     else:
         # Drivers disagree about NaN and about the first value past the range.

@@ -10,7 +10,7 @@ from ..dtypes import INT32, INT64, DType, register_dtype
 from . import policy
 from .emit import emit_loader
 from .loader import Loader
-from .node import HELD, SEEN
+from .node import HELD, SEEN, SUCCESSOR
 from .op import FREE, Op, read_source
 from .source import Source, memory_type
 from .trace import BUFFER, OFFSET, Graph
@@ -52,7 +52,7 @@ class Design:
 class Plan(Launch):
     """A design, ready to launch on any graph with the same key."""
 
-    __slots__ = ("matcher", "outputs", "seen", "sizes", "uses")
+    __slots__ = ("matcher", "may_reuse", "outputs", "seen", "sizes", "uses")
 
     def __init__(self, context: Context, graph: Graph, design: Design) -> None:
         sizes = dict(design.sizes)
@@ -78,12 +78,15 @@ class Plan(Launch):
             tuple((name, dtype and dtype.char) for name, dtype in parameters.items()),
         )
         self.kernel = context.programs.get(key, lambda: _generate(graph, design, parameters, index))
-        self.sizes = tuple(sizes.values())
+        self.sizes = list(sizes.values())
         self.nbytes = design.nbytes + sum(loader.nbytes for loader in design.loaders)
         self.work = max(design.nbytes, design.work) + sum(loader.work for loader in design.loaders)
         self.uses = 0
         self.matcher: Any = None
         self.outputs = tuple(design.outputs)
+        self.may_reuse = self.nbytes >= policy.LARGE and any(
+            entry.is_pending and entry.state & SUCCESSOR for entry in graph.entries
+        )
         self.seen = tuple(
             position
             for position, entry in enumerate(graph.entries)

@@ -11,25 +11,36 @@ from . import policy
 from .design import Design, Plan
 from .map import design_assign, design_compute
 from .matcher import make_matcher
-from .node import HELD, SEEN, SEEN_ONCE, Node, members_of
+from .node import HELD, SEEN, SEEN_ONCE, Node
 from .trace import Graph, trace
 
 Skeleton: TypeAlias = Callable[..., Design]
 
 MAX_PLANS = 4096
-USES_BEFORE_MATCHER = 200  # by when tracing has cost as much as making one
+USES_BEFORE_MATCHER = 4  # making one costs a fraction of what the plan did
+MAX_LIKELY = 8  # plans to try for one kind of call before tracing
 
 
 def _plan(
     context: Context, skeleton: Skeleton, settings: tuple[Any, ...], roots: Sequence[Node]
 ) -> tuple[Any, list[Node], list[Any]]:
     """The plan, or else the position of a node to compute first; then the nodes and the arguments."""
+    call = skeleton, settings, roots[0].form or roots[0].layout if roots else None
+    likely = context.likely_plans.get(call, ())
+    for plan in likely:
+        if found := plan.matcher(roots):
+            return plan, found[0], found[1]
     tokens = [skeleton, settings, len(roots)]
     nodes, arguments = trace(tokens, roots)
     key = tuple(tokens)
     plan = context.plans.get(key)
-    if type(plan) is Plan and skeleton is design_compute and len(roots) == len(plan.outputs) == 1:
-        _note_use(context, plan, key, roots[0])
+    if type(plan) is Plan:
+        plan.uses += 1
+        if plan.uses >= USES_BEFORE_MATCHER:
+            plan.matcher = plan.matcher or make_matcher(
+                Graph(key[3:], len(roots), context.device), plan.outputs
+            )
+            _remember(context.likely_plans, call, (plan, *likely[: MAX_LIKELY - 1]))
     elif plan is None:
         graph = Graph(key[3:], len(roots), context.device)
         try:
@@ -37,20 +48,14 @@ def _plan(
             plan = Plan(context, graph, skeleton(graph, *settings))
         except policy.ComputeFirst as verdict:
             plan = verdict.position
-        if len(context.plans) >= MAX_PLANS:
-            del context.plans[next(iter(context.plans))]
-        context.plans[key] = plan
+        _remember(context.plans, key, plan)
     return plan, nodes, arguments
 
 
-def _note_use(context: Context, plan: Plan, key: tuple[Any, ...], root: Node) -> None:
-    """Give a plan that is used often a matcher, and try that first for the next root of this form."""
-    plan.uses += 1
-    if plan.uses >= USES_BEFORE_MATCHER:
-        plan.matcher = plan.matcher or make_matcher(Graph(key[3:], 1, context.device))
-        if len(context.likely_plans) >= MAX_PLANS:
-            context.likely_plans.clear()
-        context.likely_plans[root.form] = plan
+def _remember(table: dict[Any, Any], key: Any, value: Any) -> None:
+    if len(table) >= MAX_PLANS:
+        del table[next(iter(table))]
+    table[key] = value
 
 
 def launch(
@@ -93,45 +98,41 @@ def compute(node: Node) -> None:
 
 def compute_all(nodes: Sequence[Node]) -> None:
     """Compute nodes that are listed oldest first, in one kernel where they share work."""
-    wanted, age = {id(node): node for node in nodes}, {node: n for n, node in enumerate(nodes)}
-    for node in reversed(nodes):
-        with node.context.lock:
-            if node.buffer is None:
-                inside = (
-                    [wanted[token] for token in wanted.keys() & members_of(node)] if len(nodes) > 1 else []
-                )
-                parts = [n for n in inside if n is not node and n.buffer is None and n.shape == node.shape]
-                parts.sort(key=age.__getitem__, reverse=True)  # so that the kernel is the same each time
-                siblings = policy.siblings(node, node.context.pending)
-                compute_together([node, *parts[: policy.MAX_BUFFERS], *siblings])
+    for number in reversed(range(len(nodes))):
+        node = nodes[number]
+        if node.buffer is None:
+            with node.context.lock:
+                if node.buffer is None:
+                    compute_together(
+                        [
+                            node,
+                            *policy.parts(node, nodes[max(number - policy.MAX_SEARCHED, 0) : number]),
+                            *policy.siblings(node, node.context.pending),
+                        ]
+                    )
 
 
 def compute_together(roots: list[Node]) -> None:
     """Compute pending nodes of one shape, in one kernel if the limits allow. The caller holds the lock."""
-    root = roots[0]
-    context = root.context
-    plan: Any = context.likely_plans.get(root.form)
-    if plan is not None and len(roots) == 1 and (found := plan.matcher(root)):
-        nodes, arguments = found
-    elif not root.layout.size:
+    context = roots[0].context
+    if not roots[0].layout.size:
         for root in roots:
             root.settle(context.allocate(0))
         return
-    else:
+    plan, nodes, arguments = _plan(context, design_compute, (), roots)
+    while type(plan) is not Plan:
+        compute_together([nodes[plan]])
+        roots = [root for root in roots if root.buffer is None]
+        if not roots:
+            return
         plan, nodes, arguments = _plan(context, design_compute, (), roots)
-        while type(plan) is not Plan:
-            compute_together([nodes[plan]])
-            roots = [root for root in roots if root.buffer is None]
-            if not roots:
-                return
-            plan, nodes, arguments = _plan(context, design_compute, (), roots)
-    spare = plan.nbytes >= policy.LARGE and policy.spare_buffers(nodes, plan.outputs)
+    spare = plan.may_reuse and policy.spare_buffers(nodes, plan.outputs)
     if spare or len(plan.outputs) > 1:
         _launch_into(plan, nodes, arguments, spare or {})
     else:
         node = nodes[0]
-        buffer = context.allocate(node.layout.nbytes)
-        context.launch(plan, (*arguments, buffer, *plan.sizes))
+        arguments.append(buffer := context.allocate(node.layout.nbytes))
+        context.launch(plan, arguments + plan.sizes)
         node.settle(buffer)
     for position in plan.seen:
         nodes[position].state += SEEN_ONCE
@@ -166,7 +167,10 @@ def _release(context: Context) -> list[Node]:
                 context.pending.pop(node, None)
                 if not node.users and not node.state & SEEN:
                     found.append(node)
-            elif node.layout.nbytes >= policy.PINNED_BYTES:
+            elif node.users and (
+                node.layout.nbytes >= policy.PINNED_BYTES
+                or node.layout.nbytes * len(context.pending) >= policy.MAX_PINNED
+            ):
                 found.append(node)
     return found
 
@@ -196,9 +200,9 @@ def launch_dropped(context: Context) -> None:
                 continue  # nobody is waiting for this result, and the caller asked for something else
 
 
-def assign(target: Node, value: Node) -> None:
-    """Write `value` through a view of a computed node, with no regard for readers or overlap."""
-    launch(target.context, design_assign, (), (value, target))
+def assign(targets: Sequence[Node], values: Sequence[Node]) -> None:
+    """Write values through views of computed nodes, in one kernel, with no regard for readers or overlap."""
+    launch(targets[0].context, design_assign, (), (*values, *targets))
 
 
 def mixed_contexts(one: Context, other: Context) -> ValueError:

@@ -1,6 +1,14 @@
 // Evaluates a flow and stores its results. A work-item takes one vector of one row, or loops as below.
 KERNEL {
     uindex_t item = get_global_id(0);
+#ifdef RIM
+    if (item >= box_items) {
+        if (item - box_items >= rim_size) return;
+        index_t place = rim_place(ARGUMENTS, item - box_items);
+        ((global bits_t *)out)[place] = ((global const bits_t *)OLD)[place];
+        return;
+    }
+#endif
 #if TILED
     // Some operand runs across the rows. Small tiles let both directions use whole cache lines.
     uindex_t tile = item / tile_items, within = item - tile * tile_items;

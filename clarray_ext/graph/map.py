@@ -11,6 +11,7 @@ from .trace import BUFFER, Graph
 
 SHORT_ROW = 8  # vectors; the lanes run on across rows that are shorter
 HEAVY_COST = 160  # beyond this, wide vectors only cost a GPU registers
+SCATTERED_LANES = 2  # for stores with gaps, where a warp has to stay within a few cache lines
 BAND_ROWS, GROUPS_PER_UNIT = 8, 32  # rows for one work-item, as long as that many groups remain
 TILE_ROWS, TILE_VECTORS = 32, 8
 CPU_TILE_ROWS, CPU_TILE_VECTORS = 64, 1
@@ -30,30 +31,39 @@ def design_compute(graph: Graph) -> Design:
         Access(f"out{number}", graph.entries[position].layout.dtype, strides)
         for number, (position, strides) in enumerate(outputs.items())
     ]
-    design = _design(graph, flow, stores)
+    design = design_map(graph, flow, stores)
     design.parameters = {f"out{number}": BUFFER for number in range(len(stores))}
     design.outputs = list(outputs)
     return design
 
 
 def design_assign(graph: Graph) -> Design:
-    """Write the first root through the second, which is a buffer or a view of one."""
-    target = graph.layout(1)
-    flow = lower(graph, (0,), target.shape, dtypes=[target.dtype])
-    place = (0, broadcast_strides(target, target.shape))
-    return _design(graph, flow, [buffer_access(graph, graph.roots[1], place)])
+    """Write the first half of the roots through the second: buffers or views of them, all of one shape."""
+    count = len(graph.roots) // 2
+    targets = [graph.layout(count + k) for k in range(count)]
+    flow = lower(graph, range(count), targets[0].shape, dtypes=[target.dtype for target in targets])
+    places = [(0, broadcast_strides(target, target.shape)) for target in targets]
+    stores = [
+        buffer_access(graph, root, place) for root, place in zip(graph.roots[count:], places, strict=True)
+    ]
+    return design_map(graph, flow, stores)
 
 
-def _design(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
+def design_map(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
+    """Write the flow's results through `stores`."""
     device, shape = graph.device, flow.shape
     lanes = vector_lanes(device, max(flow.widest, *(store.dtype.itemsize for store in stores)))
     if flow.cost > HEAVY_COST and not device.is_cpu:
         lanes = min(lanes, 4)
     order = sorted((a for a, n in enumerate(shape) if n > 1), key=lambda a: -abs(stores[0].strides[a]))
+    if order and abs(stores[0].strides[order[-1]]) > 1 and not device.is_cpu:
+        lanes = min(lanes, SCATTERED_LANES if stores[0].dtype.itemsize < 4 else 1)
     walks = [access.strides for access in (*flow.accesses, *stores)]
     cut = next(k for k in range(len(order) + 1) if len(merge_axes(shape, order[k:], walks)[0]) <= 1)
     if prod(shape[axis] for axis in order[cut:]) < (1 if device.is_cpu else SHORT_ROW) * lanes:
-        cut = 0
+        # A CPU joins only as many axes as make a long row, so that most operands stay even along it.
+        long = (k for k in reversed(range(cut)) if _extent(shape, order[k:]) >= CPU_RUN * lanes)
+        cut = next(long, 0) if device.is_cpu else 0
     outer, inner = order[:cut], order[cut:]
     across = _crossing_axis(flow, outer, inner)
     if across is not None:
@@ -71,8 +81,10 @@ def _design(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
     vectors = -(-(length + (lanes - 1) * loader.structure.has_lead) // (lanes * run))
     sizes, items, tile_vectors = {"rows": rows, "vectors": vectors}, rows * vectors, 0
     if band_step:
-        busy = device.compute_units * device.group_size * GROUPS_PER_UNIT
-        sizes["depth"] = max(1, min(BAND_ROWS, int(items / busy)))
+        busy, deepest = device.compute_units * device.group_size * GROUPS_PER_UNIT, BAND_ROWS
+        if device.is_cpu:  # narrow results fill a cache line more slowly, so more rows can be under way
+            busy, deepest = busy // 8, BAND_ROWS * max(1, 4 // stores[0].dtype.itemsize)
+        sizes["depth"] = max(1, min(deepest, int(items / busy)))
         items = -(-rows // (band_step * sizes["depth"])) * band_step * vectors
     if across is not None:
         tile_rows, tile_vectors = (

@@ -6,6 +6,7 @@ links to users. No node points at an array, so the graph has no cycles and frees
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import cycle, islice
 from operator import call
 from typing import Any
 from weakref import ReferenceType, ref
@@ -21,10 +22,13 @@ HELD = 1  # some array's storage points here
 EXPORTED = 2  # foreign code has the buffer, and may change it at any time
 SUPERSEDED = 4  # its array was overwritten in full, so its last reader may take the buffer
 SEEN_ONCE, SEEN = 8, 24  # two bits count the kernels that have evaluated this without storing it
+SUCCESSOR = 32  # it overwrote an array in full
 
 MAX_LANES = 16
 # A buffer weighs on the graph limit by its share of device memory: an eighth counts as 64 operations.
 FULL_MEMORY_WEIGHT = 512
+
+_bits = cycle(range(2048))
 
 # Form.kind
 ELEMENTWISE, VIEW, INDEX = range(3)
@@ -85,6 +89,8 @@ class Claim(ReferenceType[Any]):
 class Node:
     __slots__ = (
         "__weakref__",
+        "bit",
+        "bound",
         "buffer",
         "claim",
         "context",
@@ -99,22 +105,21 @@ class Node:
         "weight",
     )
 
+    # Made by `new_node`: a plain function is a third faster than `__init__`.
+    context: Context
+    layout: Layout
+    form: Form
+    sources: "tuple[Node, ...]"
+    scalars: tuple[Any, ...]
+    buffer: Buffer
+    users: "list[ReferenceType[Node]]"  # any thread may append, with no lock
+    crowd: int  # the length at which `users` is pruned
+    state: int  # for a view: the part of its offset that a plan depends on
+    members: int | None  # see `members_of`
+    bit: int
+    weight: int  # an upper estimate of how much of the graph limit this uses up
+    bound: int  # if not 0, its integers are known to be valid indices for this length
     claim: Claim | None  # set only once a storage has held this
-
-    def __init__(
-        self, context: Context, layout: Layout, form: Any, sources: Any = (), scalars: Any = ()
-    ) -> None:
-        self.context = context
-        self.layout = layout
-        self.form: Form = form
-        self.sources: tuple[Node, ...] = sources
-        self.scalars: tuple[Any, ...] = scalars
-        self.buffer: Buffer = None
-        self.users: list[ReferenceType[Node]] = []
-        self.crowd = 64  # the length at which `users` is pruned
-        self.state = 0  # for a view: the part of its offset that a plan depends on
-        self.members: set[int] | None = None  # see `members_of`
-        self.weight = 0  # an upper estimate of how much of the graph limit this uses up
 
     @property
     def shape(self) -> Shape:
@@ -134,11 +139,18 @@ class Node:
         return bool(self.state & HELD) and (self.buffer is not None or self.form.kind == ELEMENTWISE)
 
     def readers(self) -> list["Node"]:
-        """The live, uncomputed nodes that read this one directly. Forgets the others: hold the lock."""
-        readers = [user for user in filter(None, map(call, self.users)) if user.buffer is None]
-        self.users = list(map(ref, readers))
-        self.crowd = 2 * len(readers) + 64
+        """The live, uncomputed nodes that read this one directly. Forgets the others."""
+        with self.context.lock:
+            links = self.users[:]
+            readers = [user for user in filter(None, map(call, links)) if user.buffer is None]
+            self.users[: len(links)] = map(ref, readers)
+            self.crowd = 2 * len(readers) + 64
         return readers
+
+    def will_change(self) -> None:
+        """Told before a kernel writes into this node's buffer."""
+        self.bound = 0
+        self.context.will_overwrite(self.buffer)
 
     def settle(self, buffer: Buffer) -> None:
         """Become computed, and let go of the sources."""
@@ -150,13 +162,29 @@ class Node:
         context.pending.pop(self, None)
 
 
+def new_node(context: Context, layout: Layout, form: Any, sources: Any = (), scalars: Any = ()) -> Node:
+    """A node that its sources do not know of yet."""
+    node = Node()
+    node.context = context
+    node.layout = layout
+    node.form = form
+    node.sources = sources
+    node.scalars = scalars
+    node.buffer = node.members = None
+    node.users = []
+    node.crowd = 64
+    node.state = node.weight = node.bound = node.bit = 0
+    return node
+
+
 def computed(context: Context, layout: Layout, buffer: Buffer = None) -> Node:
     """A computed node with a dense layout, over `buffer` or over new, uninitialised memory."""
-    node = Node(context, layout, None)
     if buffer is None:
         with context.lock:
             buffer = context.allocate(layout.nbytes)
-    node.settle(buffer)
+    node = new_node(context, layout, None)
+    node.buffer = buffer
+    node.weight = layout.nbytes * FULL_MEMORY_WEIGHT // context.pool.limit
     return node
 
 
@@ -176,21 +204,29 @@ def _visit(node: Node, order: dict[Node, None]) -> None:
     order[node] = None
 
 
-def members_of(node: Node) -> set[int]:
-    """One token for each unit of a graph's weight, so that shared parts count once.
+def members_of(node: Node) -> int:
+    """One bit for each unit of a graph's weight, so that shared parts count once.
 
-    It is remembered, so it overcounts once part of the graph has been computed.
+    It is an estimate. It is remembered, so it overcounts once part of the graph has been computed, and
+    the bits are handed out in a cycle, so now and then two nodes have the same one.
     """
     members = node.members
     if members is None:
         if node.buffer is not None:
-            return set(range(id(node), id(node) + min(node.weight, FULL_MEMORY_WEIGHT)))
-        members = set() if node.form.kind != ELEMENTWISE else {id(node)}
-        for source in node.sources:
-            if source.weight:
-                members |= source.members or members_of(source)
+            members = sum(1 << place for place in islice(_bits, min(node.weight, FULL_MEMORY_WEIGHT)))
+        else:
+            members = bit_of(node) if node.form.kind == ELEMENTWISE else 0
+            for source in node.sources:
+                if source.weight:
+                    members |= source.members or members_of(source)
         node.members = members
     return members
+
+
+def bit_of(node: Node) -> int:
+    if not node.bit:
+        node.bit = 1 << next(_bits)
+    return node.bit
 
 
 def downstream(start: Iterable[Node]) -> list[Node]:

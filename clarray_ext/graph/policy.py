@@ -3,9 +3,11 @@
 These choices change speed and memory, never a result.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from ..cl.device import Device
 from ..cl.memory import Buffer
+from ..layout import Layout
 from .node import (
     ELEMENTWISE,
     EXPORTED,
@@ -25,8 +27,12 @@ MAX_REPEATED_COST = 12  # per element, of evaluating a value more than once with
 CHEAP_OPS = 5  # so few operations are not worth storing or sharing
 GPU_OPERATIONS_PER_BYTE, CPU_OPERATIONS_PER_BYTE = 8, 2  # that take as long as moving it
 LARGE = 1 << 16  # elements from which a pass over memory costs more than a few microseconds of planning
+GPU_BRIEF_BYTES, CPU_BRIEF_BYTES = 1 << 23, 1 << 16  # written and read back in the time of a launch
+LONG_RECIPE, RECORDS_PER_LAUNCH = 3, 4  # launches from which a recipe saves more than fusing a brief input
+PLANNING_PER_LAUNCH = 4  # how much longer a routine takes to prepare a launch than to make it
 MAX_SIBLINGS, MAX_SEARCHED = 3, 32
 PINNED_BYTES = 1 << 22  # a buffer this large is not kept alive just for a much smaller result
+MAX_PINNED = 1 << 26  # nor a smaller one, if one such for each pending value would come to this
 
 
 class ComputeFirst(Exception):
@@ -34,6 +40,11 @@ class ComputeFirst(Exception):
 
     def __init__(self, position: int) -> None:
         self.position = position
+
+
+def is_brief(layout: Layout, device: Device, launches: int = 1) -> bool:
+    """Whether a pass over an array takes less time than the host takes over so many launches."""
+    return layout.nbytes <= launches * (CPU_BRIEF_BYTES if device.is_cpu else GPU_BRIEF_BYTES)
 
 
 def check_repetition(graph: Graph, position: int, reads: float, size: int) -> None:
@@ -106,6 +117,14 @@ def halve(graph: Graph) -> None:
         raise ComputeFirst(min(parts)[1])
 
 
+def parts(root: Node, earlier: Sequence[Node]) -> list[Node]:
+    """Those of some wanted values, listed oldest first, that the kernel for `root` evaluates anyway."""
+    work, shape = members_of(root) if earlier else 0, root.layout.shape
+    return [n for n in reversed(earlier) if n.bit & work and n.buffer is None and n.layout.shape == shape][
+        :MAX_BUFFERS
+    ]
+
+
 def siblings(root: Node, others: Collection[Node]) -> list[Node]:
     """Those of `others` that are finished results and share real work with `root`."""
     if root.weight <= CHEAP_OPS or root.layout.size < LARGE or len(others) > MAX_SEARCHED:
@@ -119,7 +138,7 @@ def siblings(root: Node, others: Collection[Node]) -> list[Node]:
             and node.layout.shape == root.layout.shape
         ):
             shared = members_of(node) & members_of(root)
-            if len(shared) >= CHEAP_OPS and id(root) not in shared:
+            if shared.bit_count() >= CHEAP_OPS and not shared & root.bit:
                 found.append(node)
     return found[:MAX_SIBLINGS]
 
@@ -138,16 +157,18 @@ def next_cut(nodes: list[Node], limit: int) -> list[Node]:
     # go of that past, and falls on an iteration boundary, so every round gives the same kernel.
     held = [n for n in list(node.context.pending)[-MAX_SEARCHED:] if n.buffer is None]
     work = members_of(node)
-    related = [n for n in held if len(members_of(n) & work) >= limit // 2]
+    related = [n for n in held if (members_of(n) & work).bit_count() >= limit // 2]
     state = [n for n in related if _has_nameless_past(n, limit // 2)][: MAX_BUFFERS // 2]
-    return [n for n in state if n.shape == state[0].shape] or [max(earlier, key=lambda n: len(members_of(n)))]
+    return [n for n in state if n.shape == state[0].shape] or [
+        max(earlier, key=lambda n: members_of(n).bit_count())
+    ]
 
 
 def _has_nameless_past(node: Node, length: int) -> bool:
     past, queue = set(), [node]
     for later in queue:
         for source in later.sources:
-            if source.buffer is None and source not in past and not source.is_held:
+            if source.buffer is None and not source.state & HELD and source not in past:
                 past.add(source)
                 queue.append(source)
         if len(past) >= length:
@@ -174,7 +195,7 @@ def spare_buffers(nodes: list[Node], positions: tuple[int, ...]) -> dict[Node, B
             and (reader in outputs or not reader.is_held)
             for reader in downstream(old.readers())
         ):
-            old.context.will_overwrite(old.buffer)
+            old.will_change()
             spare[heir] = old.buffer
     return spare
 

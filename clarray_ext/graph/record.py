@@ -13,7 +13,18 @@ from ..options import current_options
 from . import policy
 from .casts import cast_op, copy_op
 from .launcher import compute_together, launch_dropped, mixed_contexts, note_releases
-from .node import MAX_LANES, VIEW, Form, Node, elementwise_form, index_form, members_of, upstream, view_form
+from .node import (
+    MAX_LANES,
+    VIEW,
+    Form,
+    Node,
+    elementwise_form,
+    index_form,
+    members_of,
+    new_node,
+    upstream,
+    view_form,
+)
 from .op import Op
 
 MAX_DROPPED = 16
@@ -23,34 +34,37 @@ def record(context: Context, form: Form, sources: tuple[Node, ...], scalars: tup
     """A pending node. The scalars have been through the form's converters."""
     if form.needs_float64 and not context.device.float64:
         raise Unsupported(f"{form.op.name} needs float64, which {context.device} lacks")
-    with context.lock:
-        node = Node(context, form.layout, form, sources, scalars)
-        link = ref(node)
-        weight = 1
-        for source in sources:
-            if source.context is not context:
-                raise mixed_contexts(context, source.context)
-            weight += source.weight
-            users = source.users
-            users.append(link)
-            if len(users) > source.crowd:
-                source.readers()
-        node.weight = weight
-        if dropped := context.dropped:
-            # In the middle of an expression, what was dropped last is a temporary, and can wait.
-            last = dropped[-1]
-            last = last if type(last) is Node else last.node()
-            if last is None or last.buffer is not None or not last.users or len(dropped) > MAX_DROPPED:
-                launch_dropped(context)
-        if weight >= current_options().graph_limit:
-            _keep_within_limits(node)
+    node = new_node(context, form.layout, form, sources, scalars)
+    link = ref(node)
+    weight = 1
+    for source in sources:
+        if source.context is not context:
+            raise mixed_contexts(context, source.context)
+        weight += source.weight
+        users = source.users
+        users.append(link)
+        if len(users) > source.crowd:
+            source.readers()
+    node.weight = weight
+    if dropped := context.dropped:
+        # In the middle of an expression, what was dropped last is a temporary, and can wait.
+        try:
+            gone = dropped[-1]
+            gone = gone if type(gone) is Node else gone.node()
+        except IndexError:  # another thread has dealt with them
+            gone = None
+        if gone is None or not gone.users or gone.buffer is not None or len(dropped) > MAX_DROPPED:
+            launch_dropped(context)
+    if weight >= (limit := current_options().graph_limit):
+        # The running weight counts shared nodes twice, so count properly before cutting.
+        node.weight = members_of(node).bit_count()
+        if node.weight > limit or limit == 1:
+            with context.lock:
+                _cut(node, limit)
     return node
 
 
-def _keep_within_limits(node: Node) -> None:
-    """The running weight counts shared nodes twice, so count properly before cutting."""
-    limit = current_options().graph_limit
-    node.weight = len(members_of(node))
+def _cut(node: Node, limit: int) -> None:
     while node.buffer is None and (node.weight > limit or limit == 1):
         note_releases(node.context)
         nodes = upstream([node])
@@ -58,8 +72,9 @@ def _keep_within_limits(node: Node) -> None:
         if cut:
             compute_together(cut)
         for member in nodes:
-            member.members = None
-        node.weight = len(members_of(node))
+            if member.buffer is None:
+                member.members = None
+        node.weight = members_of(node).bit_count()
         if not cut:
             return
 
@@ -87,20 +102,18 @@ def apply(op: Op, *operands: Any, layout: Layout | None = None, context: Context
 
 def view(node: Node, layout: Layout, offset: int = 0) -> Node:
     """Read a node's memory through another layout, whose first element is `offset` past the node's."""
-    context = node.context
-    with context.lock:
-        if node.buffer is None and node.form.kind == VIEW:
-            offset += node.scalars[0] * node.dtype.itemsize // layout.dtype.itemsize
-            node = node.sources[0]
-        if layout is node.layout:
-            return node
-        result = Node(context, layout, view_form(layout, node.layout), (node,), (offset,))
-        # A plan needs the whole offset to push the view into pending work, and else only its alignment.
-        result.state = offset if node.buffer is None else offset % MAX_LANES
-        result.weight = node.weight
-        node.users.append(ref(result))
-        if len(node.users) > node.crowd:
-            node.readers()
+    if node.buffer is None and node.form.kind == VIEW:
+        offset += node.scalars[0] * node.dtype.itemsize // layout.dtype.itemsize
+        node = node.sources[0]
+    if layout is node.layout:
+        return node
+    result = new_node(node.context, layout, view_form(layout, node.layout), (node,), (offset,))
+    # A plan needs the whole offset to push the view into pending work, and else only its alignment.
+    result.state = offset if node.buffer is None else offset % MAX_LANES
+    result.weight = node.weight
+    node.users.append(ref(result))
+    if len(node.users) > node.crowd:
+        node.readers()
     return result
 
 
@@ -110,7 +123,7 @@ def index(context: Context, shape: Shape, strides: Shape | None = None) -> Node:
     Its dtype is int32 where that is enough, else int64.
     """
     layout = _index_layout(shape, strides)
-    return Node(context, layout, index_form(layout))
+    return new_node(context, layout, index_form(layout))
 
 
 @lru_cache(1024)

@@ -1,11 +1,11 @@
 """Storage, the mutable cell behind an array, and views of it."""
 
-from typing import Self
+from typing import Self, TypeVar
 from weakref import ref
 
 from ..layout import Layout
 from .launcher import note_releases
-from .node import ELEMENTWISE, HELD, SUPERSEDED, Claim, Node
+from .node import ELEMENTWISE, HELD, SUCCESSOR, SUPERSEDED, Claim, Node
 from .record import convert, own_memory, view
 
 # Bits of View._flags.
@@ -19,22 +19,23 @@ class Storage:
     """Points at an array's current value. All views of the array share it, and nothing else holds it."""
 
     __slots__ = ("__weakref__", "node")
+    node: Node
 
-    def __init__(self, node: Node) -> None:
-        """Hold `node`."""
+    def hold(self, node: Node) -> Self:
         context = node.context
-        claim = Claim(self, context.drop)
+        node.claim = claim = Claim(self, context.drop)
         claim.node = ref(node)
-        node.claim = claim
         node.state |= HELD
         if node.buffer is None:
             context.pending[node] = None
         self.node = node
+        return self
 
     def replace(self, node: Node) -> None:
         """Overwrite everything. Pending readers keep the old node, so nothing has to run."""
         old = self.node
-        Storage.__init__(self, node)
+        node.state |= SUCCESSOR
+        self.hold(node)
         old.state |= SUPERSEDED
         old.context.drop(old.claim)
 
@@ -70,12 +71,7 @@ class View:
             node = own_memory(node)
         elif node.state & HELD and is_taken(node):  # two storages on one node would share later writes
             node = convert(node, node.layout)
-        self = _new(cls)
-        self._storage = Storage(node)
-        self._layout = layout = node.layout
-        self._offset = 0
-        self._flags = 0 if layout.shape else SCALAR | READ_ONLY
-        return self
+        return new_array(cls, node)
 
     @classmethod
     def _over(cls, storage: Storage, layout: Layout, offset: int, flags: int) -> Self:
@@ -98,3 +94,16 @@ class View:
         """The current value. It stays valid only until the next write to this storage."""
         node = self._storage.node
         return node if node.layout is self._layout else view(node, self._layout, self._offset)
+
+
+V = TypeVar("V", bound=View)
+
+
+def new_array(cls: type[V], node: Node) -> V:
+    """`View._result`, for an operation or a buffer that no storage holds."""
+    array = _new(cls)
+    array._storage = Storage().hold(node)
+    array._layout = layout = node.layout
+    array._offset = 0
+    array._flags = 0 if layout.shape else SCALAR | READ_ONLY
+    return array

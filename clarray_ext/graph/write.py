@@ -3,14 +3,13 @@
 from ..cl.memory import Buffer
 from ..layout import Layout, broadcast, dense_like
 from . import policy
-from .launcher import assign, compute, compute_all, launch_dropped, mixed_contexts
-from .node import EXPORTED, VIEW, Node, computed, downstream, upstream
+from .launcher import assign, compute, compute_all, launch, launch_dropped, mixed_contexts
+from .node import ELEMENTWISE, EXPORTED, HELD, VIEW, Node, computed, downstream, upstream
+from .patch import box_corner, design_patch
 from .record import convert, view
 from .storage import READ_ONLY, View, is_taken
 
 MAX_TRACKED_READERS = 32  # beyond this, computing them all is cheaper than checking each at every write
-SWAP_BYTES = 1 << 22  # from here, copying a rim in extra launches beats a second pass over the interior
-GPU_SPEED = 32  # at such a pass, as a multiple of a CPU's
 EXPORTED_WEIGHT = 1 << 30
 
 
@@ -22,7 +21,7 @@ def check_writeable(target: View, role: str = "assignment destination") -> None:
 def write(target: View, value: Node) -> None:
     """`target[...] = value`, with broadcasting and an unsafe cast."""
     check_writeable(target)
-    storage, layout, offset = target._storage, target._layout, target._offset
+    storage, layout = target._storage, target._layout
     if value.layout.shape != layout.shape:
         broadcast(value.layout, layout.shape)
     context = storage.node.context
@@ -30,34 +29,51 @@ def write(target: View, value: Node) -> None:
         raise mixed_contexts(context, value.context)
     with context.lock:
         old = storage.node
-        if not layout.size or _is_same(value, old, layout, offset):
+        if not layout.size or (value.layout is layout and _is_same(value, old, layout, target._offset)):
             return
         if layout.dense and layout.nbytes == old.layout.nbytes and not old.state & EXPORTED:
-            adoptable = value.layout is layout and (value.buffer is not None or value.is_pending)
-            storage.replace(
-                value if adoptable and not (value.is_held and is_taken(value)) else convert(value, layout)
+            adoptable = value.layout is layout and (
+                value.buffer is not None or value.form.kind == ELEMENTWISE
             )
+            is_free = adoptable and not (value.state & HELD and is_taken(value))
+            storage.replace(value if is_free else convert(value, layout))
             return
-        if value.dtype != layout.dtype:  # now, in case the device cannot do this cast
+        if value.layout.dtype != layout.dtype:  # now, in case the device cannot do this cast
             value = convert(value, dense_like(value.layout, layout.dtype))
         compute(old)
         launch_dropped(context)
+        if _is_worth_patching(old, layout, target._offset):
+            new = computed(context, old.layout, context.allocate(old.layout.nbytes))
+            launch(context, design_patch, (layout, target._offset), (value, old), (new.buffer,))
+            storage.replace(new)
+        else:
+            _write_in_place(old, layout, target._offset, value)
+
+
+def _is_worth_patching(old: Node, layout: Layout, offset: int) -> bool:
+    """Whether the target is most of its array, which something reads at other places, as a stencil does."""
+    if old.users and not old.state & EXPORTED and box_corner(old.layout, layout, offset) is not None:
+        for link in old.users:
+            reader = link()
+            if reader and reader.buffer is None and not _is_same(reader, old, layout, offset):
+                return True
+    return False
+
+
+def _write_in_place(old: Node, layout: Layout, offset: int, value: Node) -> None:
+    touched = _touched_readers(old, layout, offset)
+    if touched and value.is_held:
+        compute(value)  # most likely it is the only reader, and the search below can be skipped
+        touched.clear()  # or this list would keep the views that `value` has let go of alive
         touched = _touched_readers(old, layout, offset)
-        if touched and value.is_held and not _worth_swapping(old):
-            compute(value)  # most likely it is the only reader, and the search below can be skipped
-            touched.clear()  # or this list would keep the views that `value` has let go of alive
-            touched = _touched_readers(old, layout, offset)
-        if touched or value is old:
-            affected = downstream(touched)
-            held = [node for node in affected if node.is_held]
-            if (held or not _safe_in_place(value, affected, old, layout, offset)) and _swap(target, value):
-                return
-            compute_all(held[::-1])
-            if not _safe_in_place(value, affected, old, layout, offset):
-                value = value if value.is_pending else convert(value, dense_like(value.layout, value.dtype))
-                compute(value)
-        context.will_overwrite(old.buffer)
-        assign(view(old, layout, offset), value)
+    if touched or value is old:
+        affected = downstream(touched)
+        compute_all([node for node in reversed(affected) if node.is_held])
+        if not _safe_in_place(value, affected, old, layout, offset):
+            value = value if value.is_pending else convert(value, dense_like(value.layout, value.dtype))
+            compute(value)
+    old.will_change()
+    assign((view(old, layout, offset),), (value,))
 
 
 def writable_buffer(target: View) -> Buffer:
@@ -72,7 +88,7 @@ def writable_buffer(target: View) -> Buffer:
         compute(node)
         launch_dropped(node.context)
         compute_all([reader for reader in downstream(node.readers()) if reader.is_held][::-1])
-        node.context.will_overwrite(node.buffer)
+        node.will_change()
     return node.buffer
 
 
@@ -132,42 +148,3 @@ def _safe_in_place(value: Node, affected: list[Node], old: Node, layout: Layout,
         for node in set(affected).intersection(upstream([value]))
         if node.buffer is None
     )
-
-
-def _worth_swapping(node: Node) -> bool:
-    return node.layout.nbytes >= SWAP_BYTES * (1 if node.context.device.is_cpu else GPU_SPEED)
-
-
-def _swap(target: View, value: Node) -> bool:
-    """Write a box that fills most of its array into a new buffer, and copy the rim around it.
-
-    The old buffer stays as it is for its readers, so `u[1:-1] = f(u)` takes one pass and not two.
-    """
-    old, box = target._storage.node, target._layout
-    whole = old.layout
-    if not _worth_swapping(old) or 2 * box.size < whole.size or old.state & EXPORTED:
-        return False
-    if box.dtype != whole.dtype or box.strides != whole.strides:
-        return False
-    starts = [target._offset // stride % n for n, stride in zip(whole.shape, whole.strides, strict=True)]
-    if any(start + n > m for start, n, m in zip(starts, box.shape, whole.shape, strict=True)):
-        return False
-    new = computed(old.context, whole)
-    assign(view(new, box, target._offset), value)
-    shape, corner = list(whole.shape), 0
-    for axis in whole.memory_order():
-        stride, before = whole.strides[axis], starts[axis]
-        end = before + box.shape[axis]
-        after = whole.shape[axis] - end
-        # (first index, thickness, count): equal slabs on both sides share a launch.
-        for first, thickness, count in (
-            [(0, before, 2)] if before == after else [(0, before, 1), (end, after, 1)]
-        ):
-            if thickness:
-                shape[axis] = thickness
-                slab = Layout(whole.dtype, (count, *shape), (end * stride, *whole.strides))
-                assign(view(new, slab, corner + first * stride), view(old, slab, corner + first * stride))
-        shape[axis] = box.shape[axis]
-        corner += before * stride
-    target._storage.replace(new)
-    return True

@@ -50,7 +50,7 @@ def plan_counting(padding: Padding, device: Device) -> Counting:
     radix_cost = cells * (1 if job.is_extreme else 8 * job.keys.itemsize + 2)
     histogram_cost = 2 * len(entering) * UPDATE_COST
     listed = [np.argwhere(mask)]
-    if job.keys.itemsize == 1 and histograms and histogram_cost < radix_cost / np.sqrt(lanes):
+    if job.keys.itemsize == 1 and histogram_cost < radix_cost / np.sqrt(lanes):
         method, lanes, run = "histogram", 1, max(MIN_RUN, RUN_WINDOWS * window.shape[1])
         group_size = min(HISTOGRAM_GROUP, device.group_size, 1 << (histograms.bit_length() - 1))
         group_size = 1 if device.is_cpu else group_size

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
+from ..dispatch import replayed
 from ..layout import Shape
 from .arguments import as_image, choice, height_axis, positive_sizes
 from .job import BORDERS
@@ -16,6 +17,7 @@ FUNCTIONS = ("median", "min", "max")
 PATTERNS = ("box", "cross", "disk")
 
 
+@replayed
 def nonlinear_filter(
     x: Any,
     function: str,

@@ -4,7 +4,6 @@ Unlike SciPy's, they give NaN wherever a window holds one, and are exact for eve
 """
 
 import operator
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray
+from ..dispatch import replayed
+from ..errors import warn
 from ..routines.results import deliver
 from .arguments import as_image, choice, positive_sizes
 from .selection import select
@@ -29,6 +30,7 @@ MODES = {
 }
 
 
+@replayed
 def minimum_filter(
     input: Any,
     size: Any = None,
@@ -44,6 +46,7 @@ def minimum_filter(
     return _filter(lambda cells: 0, input, size, footprint, output, mode, cval, origin, axes)
 
 
+@replayed
 def maximum_filter(
     input: Any,
     size: Any = None,
@@ -59,6 +62,7 @@ def maximum_filter(
     return _filter(lambda cells: cells - 1, input, size, footprint, output, mode, cval, origin, axes)
 
 
+@replayed
 def median_filter(
     input: Any,
     size: Any = None,
@@ -74,6 +78,7 @@ def median_filter(
     return _filter(lambda cells: cells // 2, input, size, footprint, output, mode, cval, origin, axes)
 
 
+@replayed
 def rank_filter(
     input: Any,
     rank: int,
@@ -97,6 +102,7 @@ def rank_filter(
     return _filter(from_lowest, input, size, footprint, output, mode, cval, origin, axes)
 
 
+@replayed
 def percentile_filter(
     input: Any,
     percentile: float,
@@ -143,7 +149,7 @@ def _filter(
 
     if footprint is not None:
         if size is not None:
-            warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=3)
+            warn("ignoring size because footprint is set", UserWarning, stacklevel=6)
         footprint = np.asarray(footprint) != 0
         # As in SciPy, a footprint's axes are the filtered ones in ascending order.
         extents = spread("the footprint's shape", footprint.shape, 1)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
+from ..dispatch import replayed
 from ..dtypes import BOOL, FLOAT32, FLOAT64, DType, device_dtype
 from ..errors import Unsupported
 from ..graph.casts import saturating_cast_op
@@ -28,6 +29,7 @@ BORDERS = ("replicate", "constant", "undefined")
 AFFINE_SCHEMES = ("qasymm8", "qasymm8_signed", "qsymm8", "qsymm16", "qasymm16")
 
 
+@replayed
 def resize(
     x: Any,
     size: tuple[int, int],

@@ -3,9 +3,12 @@
 //
 // ALONG: the lanes run along r; otherwise each lane is an output of its own.
 // A state is a value, and with HAS_EXTRA a second field: a sum's rounding error, or an index.
+// MEETS: the last work-group of a block to finish combines all its splits, which saves a second launch.
 
 #define SWEPT_ROWS 8
+#define BLOCK 8
 #define OUTPUT_LANES (ALONG ? 1 : LANES)
+#define PLACE(k, split) (ALONG ? (k) * splits + (split) : (split) * outputs + (k))
 #define IDENTITY value_from_argument(identity)
 
 typedef struct { value_v value; extra_v extra; } states;
@@ -47,16 +50,62 @@ INLINE states fetch(PARAMETERS, index_t k, index_t r, bool full) {
     return s;
 }
 
-INLINE void emit(PARAMETERS, index_t place, state s) {
-#if FINAL && HAS_EXTRA
-    result_write(out, place, finish(s.value, s.extra));
-#elif FINAL
-    result_write(out, place, finish(s.value));
+#ifdef then
+#define THEN(result) then(result, covered)
 #else
+#define THEN(result) result
+#endif
+
+INLINE void emit(PARAMETERS, index_t place, state s) {
+#if !FINAL
     value_write(out, place, s.value);
     if (HAS_EXTRA) extra_write(out_extra, place, s.extra);
+#elif HAS_EXTRA
+    result_write(out, place, THEN(finish(s.value, s.extra)));
+#else
+    result_write(out, place, THEN(finish(s.value)));
 #endif
 }
+
+#if GROUP_SIZE > 1
+// The first member gets the team's total. Members lie `apart` work-items from each other.
+INLINE state team_total(state mine, local state *shared, uint member, uint team, uint apart) {
+    uint me = get_local_id(0);
+    for (uint count = team / 2; count > 0; count /= 2) {
+        if (member >= count && member < 2 * count) shared[me] = mine;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (member < count) mine = merge_state(mine, shared[me + count * apart]);
+    }
+    if (!ALONG && team > 1) barrier(CLK_LOCAL_MEM_FENCE);
+    return mine;
+}
+#endif
+
+#if MEETS
+// Only atomics are coherent between work-groups, so states travel by them, a word at a time.
+typedef union { value_t field; uint words[4]; } value_words;
+typedef union { extra_t field; uint words[4]; } extra_words;
+
+// The result depends on each exchange, so whoever has it knows that they are done.
+INLINE uint post(global uint *notes, index_t place, index_t pitch, state s) {
+    value_words value = {.words = {0}};
+    extra_words extra = {.words = {0}};
+    value.field = s.value, extra.field = s.extra;
+    uint old = 0;
+    UNROLL EACH(VALUE_WORDS) old |= atomic_xchg(notes + lane * pitch + place, value.words[lane]);
+    UNROLL EACH(EXTRA_WORDS) old |= atomic_xchg(notes + (VALUE_WORDS + lane) * pitch + place, extra.words[lane]);
+    return old;
+}
+
+INLINE state collect(global uint *notes, index_t place, index_t pitch) {
+    value_words value;
+    extra_words extra = {.words = {0}};
+    UNROLL EACH(VALUE_WORDS) value.words[lane] = atomic_or(notes + lane * pitch + place, 0);
+    UNROLL EACH(EXTRA_WORDS) extra.words[lane] = atomic_or(notes + (VALUE_WORDS + lane) * pitch + place, 0);
+    state s = {value.field, extra.field};
+    return s;
+}
+#endif
 
 KERNEL {
     // Neighbouring threads read neighbouring memory.
@@ -64,8 +113,8 @@ KERNEL {
     uint member = ALONG ? me & (team - 1) : me >> (31 - clz(width));
     uint column = ALONG ? me >> team_bits : me & (width - 1);
     uindex_t group = get_group_id(0);
-    index_t split = FINAL ? 0 : ALONG ? group % splits : group / blocks;
-    index_t block = FINAL ? group : ALONG ? group / splits : group % blocks;
+    index_t split = !SPLIT ? 0 : ALONG ? group % splits : group / blocks;
+    index_t block = !SPLIT ? group : ALONG ? group / splits : group % blocks;
     index_t first = (block * width + column) * (TILE == 1 ? 1 : tile) * OUTPUT_LANES;
     index_t step = team * (ALONG ? LANES : 1), end = min(length, (split + 1) * span);
     index_t start = split * span + member * (ALONG ? LANES : 1);
@@ -93,6 +142,16 @@ KERNEL {
         index_t k = first + v * OUTPUT_LANES, i = v < whole ? r : start + ORDERED;
         states total = totals[v];
         if (k + OUTPUT_LANES <= outputs) {
+#if IS_CPU && INDEXED && ALONG && !RESUMES
+            // Find a block's extreme values first. Only if one would win are the indices worth tracking.
+            for (; i + BLOCK * LANES <= end; i += BLOCK * LANES) {
+                value_v extreme = fetch(ARGUMENTS, k, i, true).value;
+                UNROLL for (int n = 1; n < BLOCK; n++)
+                    extreme = merge_value_v(extreme, fetch(ARGUMENTS, k, i + n * LANES, true).value, 0, 0);
+                if (!any(merge_extra_v(total.value, extreme, total.extra, i) != total.extra)) continue;
+                EACH(BLOCK) total = merge_states(total, fetch(ARGUMENTS, k, i + lane * LANES, true));
+            }
+#endif
             for (; i + (ALONG ? LANES : 1) <= end; i += step)
                 total = merge_states(total, fetch(ARGUMENTS, k, i, true));
         }
@@ -102,6 +161,10 @@ KERNEL {
 
 #if GROUP_SIZE > 1
     local state shared[GROUP_SIZE];
+#endif
+#if MEETS
+    global uint *tickets = (global uint *)board, *notes = tickets + TICKETS;
+    uint posted = 0;
 #endif
     for (int v = 0; v < vectors; v++) {
         states total = totals[v];
@@ -123,15 +186,37 @@ KERNEL {
         EACH_LANE(OUTPUT_LANES) {
             state mine = {values[lane], extras[lane]};
 #if GROUP_SIZE > 1
-            for (uint count = team / 2; count > 0; count /= 2) {
-                if (member >= count && member < 2 * count) shared[me] = mine;
-                barrier(CLK_LOCAL_MEM_FENCE);
-                if (member < count) mine = merge_state(mine, shared[me + count * (ALONG ? 1 : width)]);
-            }
-            if (!ALONG && team > 1) barrier(CLK_LOCAL_MEM_FENCE);
+            mine = team_total(mine, shared, member, team, ALONG ? 1 : width);
 #endif
             if (member == 0 && k + lane < outputs)
-                emit(ARGUMENTS, ALONG ? k * splits + split : split * outputs + k + lane, mine);
+#if MEETS
+                posted |= post(notes, PLACE(k + lane, split), outputs * splits, mine);
+#else
+                emit(ARGUMENTS, PLACE(k + lane, split), mine);
+#endif
         }
     }
+
+#if MEETS
+    local volatile uint receipts[GROUP_SIZE];
+    local uint ticket;
+    receipts[me] = posted;
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (me == 0) ticket = atomic_inc(tickets + block);
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (ticket != splits - 1) return;
+    if (me == 0) atomic_xchg(tickets + block, 0);
+    state mine[OUTPUT_LANES], none = {IDENTITY, NO_EXTRA};
+    EACH_LANE(OUTPUT_LANES) mine[lane] = none;
+    _Pragma("unroll 4") for (index_t other = member; other < splits; other += team) {
+        EACH_LANE(OUTPUT_LANES) {
+            index_t place = PLACE(min(first + lane, outputs - 1), other);
+            mine[lane] = merge_state(mine[lane], collect(notes, place, outputs * splits));
+        }
+    }
+    EACH_LANE(OUTPUT_LANES) {
+        state total = team_total(mine[lane], shared, member, team, ALONG ? 1 : width);
+        if (member == 0 && first + lane < outputs) emit(ARGUMENTS, first + lane, total);
+    }
+#endif
 }

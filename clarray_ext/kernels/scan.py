@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..cl.device import Device
 from ..dtypes import DType, register_dtype
-from ..graph.casts import cast_op
+from ..graph.casts import copy_op
 from ..graph.design import Design
 from ..graph.launcher import launch, launch_dropped
 from ..graph.loader import make_loader, vector_lanes
@@ -41,22 +41,22 @@ class _Plan(NamedTuple):
     result: Layout
 
 
-def scan(node: Node, combine: Op, axes: Shape, dtype: DType | None = None, in_order: bool = False) -> Node:
-    """Accumulate over `axes`, taken together in C order, in the op's dtype. The result is cast to `dtype`.
+def scan(node: Node, combine: Op, axes: Shape, finish: Op | None = None, in_order: bool = False) -> Node:
+    """Accumulate over `axes`, taken together in C order, in the op's dtype. Results go through `finish`.
 
     `combine` must be associative, unless `in_order`.
     """
-    context = node.context
+    context, finish = node.context, finish or copy_op(combine.result)
     launch_dropped(context)
-    plan = _plan(node.layout, combine.result, axes, dtype or combine.result, in_order, context.device)
+    plan = _plan(node.layout, combine.result, axes, finish.result, in_order, context.device)
     result = totals = computed(context, plan.result)
     if not node.layout.size:
         return result
     if plan.splits > 1:
         totals = computed(context, dense(combine.result, (plan.splits, plan.pitch)))
-        launch(context, _design, (combine, plan, True), [node], (totals.buffer, totals.buffer))
+        launch(context, _design, (combine, finish, plan, True), [node], (totals.buffer, totals.buffer))
         totals = totals if plan.along else scan(totals, combine, (0,), in_order=True)
-    launch(context, _design, (combine, plan, False), [node], (totals.buffer, result.buffer))
+    launch(context, _design, (combine, finish, plan, False), [node], (totals.buffer, result.buffer))
     return result
 
 
@@ -89,7 +89,7 @@ def _plan(layout: Layout, value: DType, axes: Shape, dtype: DType, in_order: boo
     return _Plan(others, axes, False, lanes, vectors, 1, span, -(-length // span), pitch, result)
 
 
-def _design(graph: Graph, combine: Op, plan: _Plan, totals: bool) -> Design:
+def _design(graph: Graph, combine: Op, finish: Op, plan: _Plan, totals: bool) -> Design:
     device, result, lanes = graph.device, plan.result, plan.lanes
     flow = lower(graph, dtypes=[combine.result])
     rows, length = (prod(result.shape[a] for a in axes) for axes in (plan.others, plan.axes))
@@ -117,6 +117,6 @@ def _design(graph: Graph, combine: Op, plan: _Plan, totals: bool) -> Design:
         functions={
             "combine_t": (combine, 1),
             "combine_v": (combine, lanes),
-            "finish": (cast_op(combine.result, result.dtype), lanes),
+            "finish": (finish, lanes),
         },
     )

@@ -1,4 +1,14 @@
 // Stores values at given offsets, or combines them with what is there. A work-item takes its span in order.
+#ifdef ATOMIC
+// OpenCL C 1.2 has no 64-bit atomics. Whoever makes the low half wrap carries into the high half.
+INLINE void add_wide(global void *element, ulong value) {
+    global uint *halves = (global uint *)element;
+    uint low = value, high = (value >> 32) + (atomic_add(halves, low) > ~low);
+    if (high) atomic_add(halves + 1, high);
+}
+#define subtract_wide(element, value) add_wide(element, -(ulong)(value))
+#endif
+
 KERNEL {
     index_t first = get_global_id(0) * span;
     if (first >= a_length) return;
@@ -19,7 +29,9 @@ KERNEL {
             if (!selected[lane]) continue;
 #endif
             index_t place = origin + places[lane];
-#if COMBINES
+#ifdef ATOMIC
+            ATOMIC((global target_t *)out + place, values[lane]);
+#elif COMBINES
             target_write(out, place, narrow(combine(widen(target_read(out, place)), values[lane])));
 #else
             target_write(out, place, values[lane]);

@@ -15,6 +15,16 @@ from ..graph.trace import BUFFER, Graph
 from ..graph.write import writable_buffer
 from .spans import group_size, share_out
 
+_ATOMICS = {
+    "add": "atomic_add",
+    "subtract": "atomic_sub",
+    "minimum": "atomic_min",
+    "maximum": "atomic_max",
+    "bitwise_and": "atomic_and",
+    "bitwise_or": "atomic_or",
+    "bitwise_xor": "atomic_xor",
+}
+
 
 def scatter(
     target: View,
@@ -24,12 +34,13 @@ def scatter(
     *,
     combine: Op | None = None,
     in_order: bool = False,
+    atomic: str = "",
 ) -> None:
     """Write values, where `mask` holds, at offsets from the target's first element.
 
     The values and the mask broadcast to the offsets, which are not checked. With `combine`, an element
     becomes `combine(element, value)`. Offsets may repeat only with equal values, or `in_order`: then
-    one work-item does everything.
+    one work-item does everything. With an `atomic` in place of `combine`, they may repeat freely.
     """
     if not offsets.layout.size:
         return
@@ -39,8 +50,17 @@ def scatter(
         inputs = [View._of(node) for node in (offsets, values, mask) if node is not None]
         buffer = writable_buffer(target)
         dtype = target._layout.dtype
-        settings = dtype, combine, in_order, target._storage.node.layout.nbytes // dtype.itemsize
+        settings = dtype, combine, in_order, atomic, target._storage.node.layout.nbytes // dtype.itemsize
         launch(context, _design, settings, [held._value() for held in inputs], (buffer, target._offset))
+
+
+def atomic_for(combine: Op, dtype: DType) -> str:
+    """The atomic function that applies an integer operation to elements of `dtype`, if there is one."""
+    wrapping = dtype.kind in "iu" and combine.result.kind in "iu"  # such results may be narrowed at any step
+    if wrapping and dtype.itemsize == 8 and combine.name in ("add", "subtract"):
+        return f"{combine.name}_wide"
+    fits = wrapping if combine.name not in ("minimum", "maximum") else wrapping and combine.result == dtype
+    return _ATOMICS.get(combine.name, "") if fits and dtype.itemsize == 4 else ""
 
 
 def combining_functions(combine: Op, dtype: DType) -> dict[str, tuple[Op, int]]:
@@ -52,7 +72,9 @@ def combining_functions(combine: Op, dtype: DType) -> dict[str, tuple[Op, int]]:
     }
 
 
-def _design(graph: Graph, dtype: DType, combine: Op | None, in_order: bool, reach: int) -> Design:
+def _design(
+    graph: Graph, dtype: DType, combine: Op | None, in_order: bool, atomic: str, reach: int
+) -> Design:
     device, offset = graph.device, graph.layout().dtype
     value = dtype_of(combine.parameters[1]) if combine else dtype
     flow = lower(graph, range(len(graph.roots)), dtypes=[offset, value, BOOL])
@@ -66,7 +88,8 @@ def _design(graph: Graph, dtype: DType, combine: Op | None, in_order: bool, reac
         loaders=[make_loader("a", flow, [range(len(flow.shape))], lanes, device)],
         parameters={"out": BUFFER, "origin": INT64},
         sizes={"span": span, "reach": max(reach, span * group_size(device))},
-        defines={"LANES": lanes, "MASKED": int(len(graph.roots) > 2), "COMBINES": int(bool(combine))},
+        defines={"LANES": lanes, "MASKED": int(len(graph.roots) > 2), "COMBINES": int(bool(combine))}
+        | ({"ATOMIC": atomic} if atomic else {}),
         types={
             "offset": (offset, lanes),
             "value": (value, lanes),

@@ -8,7 +8,7 @@ from ..dtypes import FLOAT16, INT32, DType, c_type
 from ..graph.host import upload
 from ..graph.node import Node
 from ..graph.op import TRANSCENDENTAL, Op, Pointer, Uniform
-from ..graph.record import apply
+from ..graph.record import apply, index
 from .gather import offset_dtype
 
 ROUNDING_MARGIN = 2**-16  # of a bin
@@ -43,6 +43,26 @@ def search(table: Node, values: Node, common: DType, right: bool) -> Node:
     """`np.searchsorted` in a vector of reals, compared as `common`. The result may be int32."""
     op = _search_op(table.dtype, common, offset_dtype(table.layout), right)
     return apply(op, values, table, table.shape[0], table.layout.strides[0])
+
+
+@cache
+def _run_end_op(dtype: DType, position: DType) -> Op:
+    """Gallops and then bisects, so that a short run costs a few neighbouring loads."""
+    code = """
+        if (at > 0 && keys[at - 1] == keys[at]) return at;
+        $T last = at, step = 1;
+        for (; step < length - last && keys[last + step] == keys[at]; step *= 2) last += step;
+        while (step /= 2) last += step < length - last && keys[last + step] == keys[at] ? step : 0;
+        return last + 1;
+    """
+    parameters = position, Pointer(dtype), Uniform(position)
+    return Op("run_end", parameters, position, code, 8, names=("at", "keys", "length"), lanewise=True)
+
+
+def run_ends(keys: Node) -> Node:
+    """For each place in a sorted, gapless vector: the end of the run that starts there, or else the place."""
+    places = index(keys.context, keys.shape)
+    return apply(_run_end_op(keys.dtype, places.dtype), places, keys, keys.layout.size)
 
 
 @cache

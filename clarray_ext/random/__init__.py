@@ -22,7 +22,7 @@ def _routine(kind: str, name: str) -> Callable[..., Any]:
 
     on_host.__name__, on_host.__module__ = name, "numpy.random"
     if name in ON_DEVICE:
-        dispatch.implements(on_host)(ON_DEVICE[name])
+        dispatch.implements(on_host, repeatable=False)(ON_DEVICE[name])
     return on_host
 
 

@@ -10,17 +10,19 @@ from ..array import CLArray, asarray
 from ..dispatch import implements
 from ..dtypes import BOOL, INT64
 from ..errors import Unsupported
+from ..graph.node import Node
 from ..graph.record import apply, index
 from ..graph.write import check_writeable, write
 from ..kernels.gather import index_dtype
 from ..kernels.keys import Keys, key_dtype
 from ..kernels.scatter import scatter
+from ..kernels.search import run_ends
 from ..kernels.sort import argsort
 from ..layout import Layout, Shape
 from ..ufuncs.selection import where_op
 from .creation import arange
 from .indexing import checked_along_axis, in_range, integer_indices
-from .selection import Selection, is_array, parse_key, pick, run_starts, select, split_key, unravel
+from .selection import Selection, is_array, parse_key, pick, positions, select, split_key, unravel
 from .shape import broadcast_to, moveaxis
 
 IN_ORDER_UP_TO = 64  # elements that one GPU thread writes sooner than their indices could be sorted
@@ -32,13 +34,15 @@ def assign(selection: Selection, value: Any) -> None:
     values = fitted(selection, given)
     if not values.size:
         return
-    starts, last = selection.starts().reshape(-1), None
+    starts, mask = selection.starts().reshape(-1), None
     any_order = selection.distinct or given.size == 1
     in_order = not any_order and one_by_one(values)
     if not any_order and not in_order:
-        starts, values = by_destination(selection, starts, values)
-        last = run_starts(starts[::-1])[::-1].reshape(-1, *[1] * (values.ndim - 1))._value()
-    scatter(base, spread(selection, starts)._value(), values._value(), last, in_order=in_order)
+        order, starts, ends = by_destination(selection, starts)
+        places = positions(starts, 0)
+        values = pick(values, pick(order, np.maximum(ends - 1, places)))  # the last of each run
+        mask = for_rows(ends > places, values)
+    scatter(base, spread(selection, starts)._value(), values._value(), mask, in_order=in_order)
 
 
 def one_by_one(values: CLArray) -> bool:
@@ -46,13 +50,19 @@ def one_by_one(values: CLArray) -> bool:
     return values.device.is_cpu or values.size <= IN_ORDER_UP_TO
 
 
-def by_destination(selection: Selection, starts: CLArray, values: CLArray) -> tuple[CLArray, CLArray]:
-    """Starts and `fitted` values, stably sorted so that equal starts are adjacent."""
+def by_destination(selection: Selection, starts: CLArray) -> tuple[CLArray, CLArray, CLArray]:
+    """The stable order that makes equal starts adjacent; the starts in that order; and their `run_ends`."""
     layout = selection.base._layout
     keys = (starts - layout.low).astype(key_dtype(starts.dtype))
     bits = (layout.high - layout.low).bit_length()
     order = CLArray._of(argsort(Keys(keys._value(), bits), 0, index_dtype(starts.size)))
-    return pick(starts, order), pick(values, order) if values._layout.strides[0] else values
+    ordered = pick(starts, order)
+    return order, ordered, CLArray._of(run_ends(ordered._value()))
+
+
+def for_rows(mask: CLArray, values: CLArray) -> Node:
+    """A vector as a mask for the rows of `fitted` values."""
+    return mask.reshape(-1, *[1] * (values.ndim - 1))._value()
 
 
 def assign_where(target: CLArray, mask: CLArray, value: Any) -> None:

@@ -1,15 +1,13 @@
 """Packing bits into bytes, and back."""
 
-import operator
-from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..array import asarray
+from ..array import CLArray, asarray
 from ..dispatch import implements
-from ..dtypes import BOOL, UINT8
+from ..dtypes import BOOL, UINT8, UINT64
 from .creation import arange
 
 
@@ -36,9 +34,13 @@ def packbits(a: Any, /, axis: Any = None, bitorder: str = "big") -> Any:
     a, shifts = asarray(a), _shifts(bitorder)
     if a.dtype.kind not in "biu":
         raise TypeError("Expected an input array of integer or boolean data type")
-    lines, axis = _lines(a.astype(BOOL, copy=False), axis)
-    bits = _extended(lines, -(-lines.shape[-1] // 8) * 8)
-    packed = reduce(operator.or_, (bits[..., k::8].astype(UINT8) << shift for k, shift in enumerate(shifts)))
+    lines, axis = _lines(a, axis)
+    length = lines.shape[-1]
+    bits = CLArray((*lines.shape[:-1], -(-length // 8) * 8), BOOL)
+    bits[..., :length], bits[..., length:] = lines != 0, False
+    # One product moves the lowest bit of each of eight bytes to its place in the highest byte.
+    gatherer = sum(1 << 56 + shift - 8 * byte for byte, shift in enumerate(shifts))
+    packed = (bits.view(UINT64) * gatherer >> 56).astype(UINT8)
     return asarray(packed.swapaxes(axis, -1), order="C")
 
 

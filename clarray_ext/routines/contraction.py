@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from ..array import CLArray
+from ..array import CLArray, asarray
 from ..dtypes import FLOAT16, FLOAT32, UINT32, UINT64, DType, real_dtype
 from ..graph.casts import copy_op
 from ..graph.node import Node, computed
@@ -17,8 +17,10 @@ from ..layout import Shape, broadcast_shapes, dense
 from ..ufuncs.reduction import reduce_row
 from ..ufuncs.row import row_op
 from ..ufuncs.table import ROWS
+from .shape import broadcast_to, moveaxis
 
 TINY_MATRIX = 32  # outputs; a tile would be nearly all padding
+FEW, MANY = 4, 1 << 14  # as in the coordinates of many points, or the channels of an image
 
 
 def contract(a: CLArray, b: CLArray, summed: int, dtype: DType) -> CLArray:
@@ -31,6 +33,9 @@ def contract(a: CLArray, b: CLArray, summed: int, dtype: DType) -> CLArray:
     rows, columns = (prod(shape[axis] for axis in group) for group in (axes.rows, axes.columns))
     if min(rows, columns) == 1 or rows * columns <= TINY_MATRIX or not summed:
         return CLArray._of(cast(_reduced(a, b, axes.summed, dtype, rows * columns), dtype))
+    narrow = min(axes.rows, axes.columns, key=lambda group: prod(shape[axis] for axis in group))
+    if summed == len(narrow) == 1 and max(shape[-1], min(rows, columns)) <= FEW and rows * columns >= MANY:
+        return _written_out(a, b, narrow[0], shape, dtype)
     if dtype.kind != "c":
         return CLArray._of(cast(_tiled(a, b, shape, axes, dtype), dtype))
     a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
@@ -79,6 +84,15 @@ def _reduced(a: CLArray, b: CLArray, axes: Shape, dtype: DType, outputs: int) ->
 def _plain_sum(dtype: DType) -> Reducer:
     """As in BLAS. Carrying the rounding errors along, as `sum` does, takes a CPU longer than the reading."""
     return Reducer("dot", (row_op(ROWS[np.add], (dtype, dtype), dtype),), copy_op(dtype), 0)
+
+
+def _written_out(a: CLArray, b: CLArray, narrow: int, shape: Shape, dtype: DType) -> CLArray:
+    """Each slice along a narrow axis as a sum of a few products. One kernel takes them all."""
+    wide = FLOAT32 if dtype == FLOAT16 else dtype
+    a, b = (moveaxis(broadcast_to(x.astype(wide, copy=False), shape), narrow, 0) for x in (a, b))
+    terms = ([a[j, ..., k] * b[j, ..., k] for k in range(shape[-1])] for j in range(shape[narrow]))
+    slices = [sum(rest, first).astype(dtype, copy=False) for first, *rest in terms]
+    return asarray(np.stack(slices, narrow), order="C")
 
 
 def _tiled(a: CLArray, b: CLArray, shape: Shape, axes: Axes, dtype: DType) -> Node:

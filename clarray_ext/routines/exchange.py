@@ -20,10 +20,10 @@ def _saving(function: Callable[..., None]) -> Callable[..., None]:
 
 
 for _function in (np.save, np.savez, np.savez_compressed, np.savetxt):
-    implements(_function)(_saving(_function))
+    implements(_function, repeatable=False)(_saving(_function))
 
 
-@implements(np.load, fallback=False)
+@implements(np.load, fallback=False, repeatable=False)
 def load(file: Any, mmap_mode: Any = None, *args: Any, **kwargs: Any) -> Any:
     """A `.npy` file of numbers goes to the device. An archive or a memory map stays as NumPy gives it."""
     loaded = np.load(file, mmap_mode, *args, **kwargs)
@@ -31,7 +31,7 @@ def load(file: Any, mmap_mode: Any = None, *args: Any, **kwargs: Any) -> Any:
     return asarray(loaded) if fits else loaded
 
 
-@implements(np.from_dlpack, fallback=False)
+@implements(np.from_dlpack, fallback=False, repeatable=False)
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> CLArray:
     if not isinstance(x, CLArray):
         if copy is False:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
+from ..dispatch import implements, replayed
 from ..dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8
 from ..errors import Unsupported
 from ..kernels.count import count
@@ -23,6 +23,7 @@ from .sorting import insertion_points
 from .ufunc_methods import combine_at
 
 
+@replayed
 def _tally(numbers: CLArray, bins: int, weights: CLArray | None) -> CLArray:
     """The count or the weight in each bin. The number `bins` stands for none."""
     if weights is None:

@@ -27,7 +27,7 @@ def _to_host(value: Any) -> Any:
 
 
 def _register(function: Any) -> None:
-    @implements(function, fallback=False)
+    @implements(function, fallback=False, repeatable=False)
     def routine(*args: Any, device: Any = None, **kwargs: Any) -> Any:
         def to_device(value: Any) -> Any:
             fits = type(value) is np.ndarray and value.dtype.newbyteorder("=") in SUPPORTED

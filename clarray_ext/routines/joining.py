@@ -1,6 +1,8 @@
 """Joining arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,17 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..array import CLArray, asarray
 from ..dispatch import implements
 from ..dtypes import device_dtype
+from ..graph import policy
+from ..graph.launcher import assign, launch_dropped
 from ..graph.node import computed
+from ..graph.record import view
 from ..layout import Layout, broadcast_strides, elementwise_result
 from ..ufuncs.operands import WEAK
 from .results import deliver
 from .shape import at_least
+
+MAX_PARTS = 8  # for one kernel
+CACHE_LINE = 128
 
 
 def _listed(arrays: Any) -> list[Any]:
@@ -49,11 +57,30 @@ def concatenate(
     # The parts vote on the order of the axes, as a ufunc's operands do.
     votes = {Layout(dtype, shape, broadcast_strides(part._layout, shape)) for part in parts}
     layout = elementwise_result(dtype, list(votes))
-    result, start = CLArray._of(computed(parts[0].context, layout)), 0
-    for part in parts:
-        result._view(Layout(dtype, part.shape, layout.strides), start * layout.strides[axis])._assign(part)
-        start += part.shape[axis]
+    context = parts[0].context
+    launch_dropped(context)
+    result, start = computed(context, layout), 0
+    for group in _groups([part.astype(dtype, copy=False) for part in parts if part.size], layout, axis):
+        place, step = (
+            Layout(dtype, group[0].shape, layout.strides),
+            group[0].shape[axis] * layout.strides[axis],
+        )
+        assign(
+            [view(result, place, start + k * step) for k in range(len(group))], [x._value() for x in group]
+        )
+        start += len(group) * step
     return deliver(result, out)
+
+
+def _groups(parts: list[CLArray], result: Layout, axis: int) -> Iterator[list[CLArray]]:
+    """Neighbours of one shape share a kernel if they are finely interleaved, or brief."""
+    for shape, alike in groupby(parts, attrgetter("shape")):
+        same = list(alike)
+        run = shape[axis] * result.strides[axis] * result.dtype.itemsize
+        room = same[0].device.max_argument_bytes // (8 * (2 * len(shape) + 6)) - 1
+        shares = run < CACHE_LINE or policy.is_brief(same[0]._layout, same[0].device)
+        most = max(min(room, MAX_PARTS), 1) if shares else 1
+        yield from (same[k : k + most] for k in range(0, len(same), most))
 
 
 def _joining_axis(parts: Sequence[CLArray], axis: int) -> int:

@@ -11,6 +11,7 @@ from ..dispatch import implements
 from ..dtypes import FLOAT64, real_dtype
 from ..errors import Unsupported
 from ..layout import Shape
+from .reductions import sum_then
 from .results import deliver
 from .statistics import squared_magnitude
 
@@ -26,7 +27,10 @@ def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any
         raise ValueError(f"Invalid norm order {ord!r} for vectors")
     x, over = _inexact(x), {"axis": axis, "keepdims": keepdims}
     if ord is None or ord == 2:
-        return np.sqrt(squared_magnitude(x).sum(**over))
+        squares = squared_magnitude(x)
+        if not x.size:
+            return squares.sum(**over)
+        return sum_then(squares, axis, squares.dtype, keepdims, "SQRT(x)", squares.dtype)
     if ord == np.inf:
         return abs(x).max(initial=0, **over)
     if ord == -np.inf:

@@ -1,5 +1,6 @@
 """Sums, products, extremes and their kin."""
 
+from functools import cache
 from math import prod as product
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from ..array import CLArray, asarray
 from ..dispatch import implements
-from ..dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, device_dtype
+from ..dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
 from ..errors import Unsupported
+from ..graph.op import Op
 from ..ufuncs.call import as_mask
-from ..ufuncs.reduction import NO_VALUE, arg_extreme, reduce_row, reduced_axes
+from ..ufuncs.reduction import NO_VALUE, arg_extreme, masked_mean, reduce_row, reduced_axes
 from ..ufuncs.table import ROWS
 from .results import deliver
 
@@ -111,6 +113,17 @@ def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) 
     return deliver(arg_extreme("argmin", a._value(), axis, keepdims is not NO_VALUE and keepdims), out)
 
 
+def sum_then(a: CLArray, axis: Any, dtype: DType, keepdims: Any, code: str, result: DType) -> CLArray:
+    """A sum `x` of `y` elements, and `code` on those in the same kernel. `a` is not empty."""
+    keepdims, then = keepdims is not NO_VALUE and keepdims, _then_op(dtype, code, result)
+    return CLArray._result(reduce_row(ROWS[np.add], a._value(), axis, dtype, keepdims, then=then))
+
+
+@cache
+def _then_op(dtype: DType, code: str, result: DType) -> Op:
+    return Op("then", (dtype, INT64), result, code)
+
+
 def count_selected(a: CLArray, axis: Any, keepdims: Any, where: Any) -> Any:
     """How many elements each result of a reduction covers: an int, or an array if there is a mask."""
     if where is True or where is NO_VALUE:
@@ -124,11 +137,17 @@ def mean(
 ) -> Any:
     a = asarray(a)
     result = device_dtype(dtype) if dtype is not None else FLOAT64 if a.dtype.kind in "biu" else a.dtype
+    if where is not True and where is not NO_VALUE and a.dtype.kind == result.kind == "f":
+        mask, keepdims = as_mask(where, a.context), keepdims is not NO_VALUE and bool(keepdims)
+        return deliver(masked_mean(a._value(), mask, axis, keepdims, result), out, "unsafe")
     # Small integers add up exactly, and faster than floats. float16 would overflow.
     exact = a.dtype.kind in "biu" and a.dtype.itemsize <= 4 and a.size < 2**31 and result.kind == "f"
-    total = sum(
-        a, axis, INT64 if exact else FLOAT32 if result == FLOAT16 else result, None, keepdims, where=where
-    )
+    summed = INT64 if exact else FLOAT32 if result == FLOAT16 else result
+    if a.size and result.kind == "f" and (where is True or where is NO_VALUE):
+        return deliver(
+            sum_then(a, axis, summed, keepdims, "DIVIDE(convert_$R(x), convert_$R(y))", result), out, "unsafe"
+        )
+    total = sum(a, axis, summed, None, keepdims, where=where)
     working = FLOAT32 if result == FLOAT16 else result if result.kind in "fc" else FLOAT64
     count = count_selected(a, axis, keepdims, where)
     quotient = total.astype(working, copy=False) / (count if type(count) is int else count.astype(working))

@@ -9,7 +9,7 @@ import numpy as np
 from ..array import CLArray
 from ..dtypes import DType, c_type, register_dtype
 from ..graph.launcher import compute
-from ..graph.node import Form, Node, index_form
+from ..graph.node import Form, index_form, new_node
 from ..graph.op import Op, Parameter, Pointer, Uniform
 from ..graph.record import apply
 from ..kernels.gather import index_dtype, read_code, reciprocal
@@ -45,7 +45,7 @@ def remap(a: CLArray, rules: Mapping[int, Rule], constant: Any = 0, order: Shape
     context = a.context
     context.check_fits(layout.nbytes)
     compute(a._storage.node)
-    operands = [Node(context, x.layout, x) if type(x) is Form else x for x in recipe]
+    operands = [new_node(context, x.layout, x) if type(x) is Form else x for x in recipe]
     operands += [constant] * ("rim" in op.names)
     return CLArray._of(apply(op, a._value(), *operands, layout=layout))
 

@@ -28,5 +28,5 @@ def deliver(result: Node | CLArray, out: Any = None, casting: Any = "same_kind")
         raise TypeError(
             f"Cannot cast output from {result.dtype!r} to {out.dtype!r} with casting rule {casting!r}"
         )
-    out[...] = result if isinstance(result, CLArray) else CLArray._of(result)
+    out[...] = result[...] if isinstance(result, CLArray) else CLArray._of(result)
     return out

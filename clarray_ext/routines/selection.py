@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
+from ..dispatch import replayed
 from ..dtypes import BOOL, INT64, DType, int_range
 from ..graph.host import check, host_array
+from ..graph.node import EXPORTED
 from ..graph.record import index
 from ..graph.storage import SCALAR
 from ..kernels import gather
@@ -82,9 +84,12 @@ def masked(a: CLArray, mask: CLArray) -> CLArray:
 
 
 def flat_nonzero(a: CLArray) -> CLArray:
-    return CLArray._of(compact(a.astype(BOOL, copy=False)._value(), index(a.context, a.shape), INT64))
+    found = compact(a.astype(BOOL, copy=False)._value(), index(a.context, a.shape), INT64)
+    found.bound = a.size
+    return CLArray._of(found)
 
 
+@replayed
 def run_starts(a: CLArray, equal_nan: bool = False) -> CLArray:
     """Marks the first of each run of equal entries along the first axis."""
     marks = CLArray(len(a), BOOL)
@@ -117,22 +122,34 @@ def index_array(value: Any) -> Any:
 
 
 def check_bounds(indices: Sequence[tuple[Any, int, int]]) -> None:
-    """Raise IndexError unless each (array, axis, length) is in range. Device arrays cost one wait."""
+    """Raise IndexError unless each (array, axis, length) is in range.
+
+    A device array costs one wait, unless it has passed before or comes from the likes of `argsort`.
+    """
     offenders = []
     for array, axis, length in indices:
         low, high = int_range(array.dtype)
-        if not array.size or -length <= low <= high < length:
+        if not array.size or -length <= low <= high < length or 0 < _known_bound(array) <= length:
             continue
         judge = partial(_check_index, array.dtype, axis, length)
         if isinstance(array, CLArray):
             outside = np.where((array < -length) | (array >= length), array, 0)
             # Taken as unsigned, any offender exceeds 0.
-            offenders.append((outside.astype(f"u{array.itemsize}").max(), judge))
+            offenders.append((outside.astype(f"u{array.itemsize}").max(), judge, array, length))
         else:
             judge(array.max())
             judge(array.min())
-    for offender, judge in offenders:
+    for offender, judge, array, length in offenders:
         check(offender._value(), judge)
+        node = array._storage.node
+        if array._layout.dense and (array.dtype, array.size) == (node.dtype, node.layout.size):
+            node.bound = 0 if node.state & EXPORTED else length
+
+
+def _known_bound(array: Any) -> int:
+    """A length for which an array's indices need no check, or 0."""
+    is_known = isinstance(array, CLArray) and array.dtype == array._storage.node.dtype
+    return array._storage.node.bound if is_known else 0
 
 
 def _check_index(dtype: DType, axis: int, length: int, value: Any) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
+from ..dispatch import implements, run
 from ..dtypes import BOOL, INT64, UINT32
 from ..kernels.count import count
 from .assignment import assign
@@ -64,7 +64,7 @@ def _by_sorting(entries: CLArray, index: bool, inverse: bool, counts: bool, equa
         order = stable_order(columns[::-1] or [zeros(len(entries), BOOL)], 0)
         ordered = pick(entries, order)
     else:
-        ordered = sort(entries)
+        ordered = run(np.sort, (entries,), {})
     marks = run_starts(ordered, equal_nan)
     if not (index or counts or entries.ndim > 1):
         results = [masked(ordered, marks)]

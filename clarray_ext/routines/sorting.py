@@ -33,6 +33,7 @@ def stable_order(keys: Sequence[CLArray], axis: int) -> CLArray:
         step = CLArray._of(kernels.argsort(keys_of(arranged._value(), merge_equals=True), axis))
         order = step if order is None else along_axis(order, step, axis).read()
     assert order is not None
+    order._storage.node.bound = order.shape[axis]
     return order
 
 

@@ -128,8 +128,9 @@ def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     a = asarray(a)
-    counts = a.astype(BOOL, copy=False).sum(axis, index_dtype(a.size), None, keepdims)
-    return counts.astype(INT64, copy=False)
+    if not a.size:
+        return a.astype(BOOL).sum(axis, keepdims=keepdims)
+    return reductions.sum_then(a.astype(BOOL, copy=False), axis, index_dtype(a.size), keepdims, "x", INT64)
 
 
 def _variables(x: Any, name: str, rowvar: bool, is_second: bool) -> CLArray:

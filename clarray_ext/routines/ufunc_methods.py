@@ -12,26 +12,29 @@ from ..array import CLArray, asarray
 from ..dispatch import implements
 from ..dtypes import FLOAT16, FLOAT32, INT64, DType, device_dtype, is_double
 from ..errors import Unsupported
+from ..graph.casts import cast_op
 from ..graph.op import Op
+from ..graph.record import apply
 from ..kernels.fold import BLOCK, fold
 from ..kernels.gather import gather
 from ..kernels.scan import scan
-from ..kernels.scatter import scatter
+from ..kernels.scatter import atomic_for, scatter
 from ..ufuncs.call import resolve
+from ..ufuncs.product import scaled
+from ..ufuncs.reduction import may_regroup
 from ..ufuncs.row import Row, row_op
 from ..ufuncs.table import ROWS
-from .assignment import by_destination, fitted, one_by_one, spread, writeable_target
+from .assignment import by_destination, fitted, for_rows, one_by_one, spread, writeable_target
 from .creation import full
 from .results import deliver
 from .selection import (
     Selection,
-    flat_nonzero,
     index_array,
     is_array,
     parse_key,
     pick,
+    positions,
     refuse_outside,
-    run_starts,
     select,
     split_key,
 )
@@ -83,7 +86,11 @@ def _prepared(ufunc: np.ufunc, array: Any, axis: Any, dtype: Any, out: Any) -> t
 @implements(np.ufunc.accumulate)
 def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
     array, axis, op, result = _prepared(ufunc, array, axis, dtype, out)
-    return deliver(scan(array._value(), op, (axis,), result, ROWS[ufunc].identity is None), out, "unsafe")
+    node, finish, in_order = array._value(), cast_op(op.result, result), not may_regroup(ROWS[ufunc], result)
+    if ufunc is np.multiply and result.kind == "f":
+        split, op, finish = scaled(result)
+        node, in_order = apply(split, node), False
+    return deliver(scan(node, op, (axis,), finish, in_order), out, "unsafe")
 
 
 @implements(np.ufunc.outer)
@@ -128,7 +135,7 @@ def reduceat(
     )
     rows, starts = moveaxis(array, axis, 0), asarray(given)
     initial = pick(rows, starts).astype(op.result, copy=False)
-    regroup = ROWS[ufunc].identity is not None
+    regroup = may_regroup(ROWS[ufunc], result)
     folded = _fold_ranges(ufunc, op, rows, starts + 1, next_starts(starts, length), initial, regroup)
     return deliver(moveaxis(folded, 0, axis).astype(result, "C", copy=False), out, "unsafe")
 
@@ -172,15 +179,22 @@ def combine_at(ufunc: np.ufunc, op: Op, selection: Selection, operand: CLArray) 
     if selection.distinct or one_by_one(values):
         offsets = spread(selection, starts)
         scatter(base, offsets._value(), values._value(), combine=op, in_order=not selection.distinct)
-        return
-    starts, values = by_destination(selection, starts, values)
-    firsts = flat_nonzero(run_starts(starts))
-    offsets = spread(selection, pick(starts, firsts))
+    elif atomic := atomic_for(op, base.dtype):
+        scatter(base, spread(selection, starts)._value(), values._value(), atomic=atomic)
+    else:
+        _combine_runs(ufunc, op, selection, starts, values)
+
+
+def _combine_runs(ufunc: np.ufunc, op: Op, selection: Selection, starts: CLArray, values: CLArray) -> None:
+    base = selection.base
+    order, starts, ends = by_destination(selection, starts)
+    values = pick(values, order) if values._layout.strides[0] else values
+    offsets, places = spread(selection, starts), positions(starts, 0)
     old = CLArray._of(gather(base._value(), offsets._value(), offsets.shape, ()))
     # Narrowing after each step spoils associativity, except for sums and products within one kind.
-    regroup = ROWS[ufunc].identity is not None and op.parameters[0] == op.result
+    regroup = may_regroup(ROWS[ufunc], op.result) and op.parameters[0] == op.result
     regroup &= op.result == base.dtype or (
         ufunc in (np.add, np.multiply) and op.result.kind == base.dtype.kind
     )
-    new = _fold_ranges(ufunc, op, values, firsts, next_starts(firsts, len(starts)), old, regroup)
-    scatter(base, offsets._value(), new._value())
+    new = _fold_ranges(ufunc, op, values, places, ends, old, regroup)
+    scatter(base, offsets._value(), new._value(), for_rows(ends > places, new))

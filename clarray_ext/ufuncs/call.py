@@ -11,7 +11,7 @@ from ..dtypes import BOOL, DType, device_dtype, int_range
 from ..graph.host import check
 from ..graph.node import Form, Node, elementwise_form
 from ..graph.op import Op
-from ..graph.record import apply, cast, convert, record
+from ..graph.record import apply, cast, convert, record, view
 from ..graph.storage import View
 from ..graph.write import check_writeable, write
 from ..layout import Layout, Shape, broadcast_shapes, dense, dense_like
@@ -24,75 +24,84 @@ from .saturation import saturated, saturating_cast
 from .selection import where_op
 from .table import COMPARISONS, POWER_SHORTCUTS, ROWS
 
-_POWER = ROWS[np.power]
+_POWER, _REMAINDER = ROWS[np.power], ROWS[np.remainder]
 MAX_KNOWN_CALLS = 8192
 SCALAR_TYPES = frozenset((*WEAK, bool, *(np.dtype(char).type for char in "?bhilqBHILQefdFD")))
 
-# The forms of calls that have passed every check, by row, `out` and the operands' layouts or types.
-_known: dict[tuple[Any, ...], Form] = {}
+_NOTHING_KNOWN: dict[Any, Any] = {}
+_learners: list[dict[Any, Any]] = []  # a row's `known`, once for each form in it
 
 
 def evaluate(row: Row, inputs: Sequence[Any], out: View | None = None) -> Node:
-    """A call with one output and no keyword but `out`. This is the hot path of every operator."""
-    key: tuple[Any, ...] = (row, None if out is None else out._layout)
+    """A call with one output, plain options and no keyword but `out`. Every operator comes here."""
+    known: Any = row.known.get(None if out is None else out._layout, _NOTHING_KNOWN)
     sources: tuple[Node, ...] = ()
-    scalars: tuple[Any, ...] = ()
     for value in inputs:
         if isinstance(value, View):
             node, layout = value._storage.node, value._layout
-            key += (layout,)
-            sources += (node if node.layout is layout else value._value(),)
+            sources += (node if node.layout is layout else view(node, layout, value._offset),)
+            known = known.get(layout, _NOTHING_KNOWN)
         elif type(value) in SCALAR_TYPES:
-            key += (type(value),)
-            scalars += (value,)
+            scalar = value
+            known = known.get(type(value), _NOTHING_KNOWN)
         else:
             return call(row, inputs, (out,))[0]
-    if not sources or not current_options().plain:
-        return call(row, inputs, (out,))[0]
     if row is _POWER:
-        key += (_exponent_class(inputs[1]),)
-    form = _known.get(key) or _learn(key, inputs, out)
+        known = known.get(_exponent_class(inputs[1]), _NOTHING_KNOWN)
+    form = known if known is not _NOTHING_KNOWN else _learn(row, inputs, out) if sources else None
     if form is None:
         return call(row, inputs, (out,))[0]
-    if scalars:  # just one, since the other operand is an array
-        try:
-            scalars = (form.converters[0](scalars[0]),)
-        except OverflowError:  # an error for most ufuncs, but not for comparisons
-            return call(row, inputs, (out,))[0]
-    if out is None:
-        return record(sources[0].context, form, sources, scalars)
-    check_writeable(out, "output array")
+    try:  # at most one, since the other operand is an array
+        scalars = (form.converters[0](scalar),) if form.converters else ()
+    except OverflowError:  # an error for most ufuncs, but not for comparisons
+        return call(row, inputs, (out,))[0]
+    if out is not None and out._flags:
+        check_writeable(out, "output array")
     node = record(sources[0].context, form, sources, scalars)
-    write(out, node)
+    if out is not None:
+        write(out, node)
+    elif row is _REMAINDER and type(inputs[1]) is int:
+        node.bound = max(inputs[1], 0)  # so `x[i % len(x)]` needs no check
     return node
 
 
 def evaluate_pair(row: Row, x: View, y: View) -> Node:
     """`evaluate` for two arrays, without its loop: most operations come this way."""
-    form = _known.get((row, None, x._layout, y._layout))
-    if form is None or not current_options().plain:
+    try:
+        form = row.known[None][x._layout][y._layout]
+    except KeyError:
+        form = None
+    if type(form) is not Form:
         return evaluate(row, (x, y))
     left, right = x._storage.node, y._storage.node
     sources = (
-        left if left.layout is x._layout else x._value(),
-        right if right.layout is y._layout else y._value(),
+        left if left.layout is x._layout else view(left, x._layout, x._offset),
+        right if right.layout is y._layout else view(right, y._layout, y._offset),
     )
     return record(left.context, form, sources, ())
 
 
-def _learn(key: tuple[Any, ...], inputs: Sequence[Any], out: View | None) -> Form | None:
-    row = key[0]
+def _learn(row: Row, inputs: Sequence[Any], out: View | None) -> Form | None:
     operands = [value._value() if isinstance(value, View) else _strong(value) for value in inputs]
     out_dtype = out._layout.dtype if out is not None else None
     *loop, result = resolve(row, tuple(map(kind_of, operands)), (out_dtype,), None, "same_kind")
-    if row is _POWER and loop[1].kind == "i" and key[-1] in ("array", "negative", -1):
-        return None
+    path: list[Any] = [None if out is None else out._layout]
+    path += [value._layout if isinstance(value, View) else type(value) for value in inputs]
+    if row is _POWER:
+        path.append(_exponent_class(inputs[1]))
+        if loop[1].kind == "i" and path[-1] in ("array", "negative", -1):
+            return None
     _result_shape(operands, (out,))
     op, layouts = _select_op(row, tuple(loop), result, operands), _layouts(operands)
     fits_out = out is not None and out._layout.dense and out_dtype == result
-    if len(_known) >= MAX_KNOWN_CALLS:
-        _known.clear()
-    form = _known[key] = elementwise_form(op, layouts, out._layout if out is not None and fits_out else None)
+    form = elementwise_form(op, layouts, out._layout if out is not None and fits_out else None)
+    if len(_learners) >= MAX_KNOWN_CALLS:
+        while _learners:
+            _learners.pop().clear()
+    _learners.append(branch := row.known)
+    for step in path[:-1]:
+        branch = branch.setdefault(step, {})
+    branch[path[-1]] = form
     return form
 
 

@@ -1,20 +1,23 @@
 """`ufunc.reduce`, `argmin` and `argmax`."""
 
 import operator
+from dataclasses import replace
 from functools import cache, lru_cache
+from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..dtypes import FLOAT16, FLOAT32, INT32, INT64, DType, device_dtype
+from ..dtypes import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT32, INT64, DType, device_dtype, real_dtype
 from ..errors import Unsupported
 from ..graph.casts import cast_op
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.record import apply, cast
 from ..kernels.reduce import Reducer, reduce
-from ..layout import Shape, broadcast
+from ..layout import Layout, Shape, broadcast
+from .product import scaled
 from .row import COMPLEX, Row, row_op
 from .selection import where_op
 from .table import highest, lowest
@@ -36,15 +39,21 @@ def reduce_row(
     keepdims: bool = False,
     initial: Any = NO_VALUE,
     mask: Any = None,
+    then: Op | None = None,
 ) -> Node:
-    """`mask` is an operand of dtype bool."""
+    """`mask` is an operand of dtype bool. For `then`, see `Reducer`."""
     has_initial = initial is not NO_VALUE and initial is not None
     if type(axis) is list:
         raise TypeError("'list' object cannot be interpreted as an integer")
-    axes = reduced_axes(axis, len(node.shape))
-    outline = tuple(min(n, 1) for n in node.shape)
     start = 0 if has_initial else initial
-    result = _result_dtype(row.ufunc, node.dtype, outline, axes, dtype, start, mask is not None)
+    axis = (
+        tuple(map(operator.index, axis))
+        if type(axis) is tuple
+        else axis
+        if axis is None
+        else operator.index(axis)
+    )
+    axes, result = _resolve(row.ufunc, node.layout, axis, dtype, start, mask is not None)
     if row.identity is None and (has_initial or mask is not None or row.ufunc is np.power):
         raise Unsupported(f"this form of {row.name}.reduce has no device version")
     reducer = _reducer(row, result)
@@ -56,19 +65,22 @@ def reduce_row(
         node = apply(where_op(result), node, reducer.identity, mask)
     if has_initial and type(initial) is not Node:
         initial = np.array(initial, result)[()]
-    node = reduce(node, reducer, axes, bool(keepdims))
+    if row.ufunc is np.multiply and result.kind == "f" and node.layout.size:
+        node, reducer = apply(scaled(result).split, node), _scaled_product(result)
+    node = reduce(node, reducer if then is None else _followed(reducer, then), axes, bool(keepdims))
     return apply(row_op(row, (result, result), result), initial, node) if has_initial else node
 
 
 @lru_cache(1024)
-def _result_dtype(
-    ufunc: np.ufunc, source: DType, outline: Shape, axes: Shape, dtype: Any, initial: Any, masked: bool
-) -> DType:
+def _resolve(
+    ufunc: np.ufunc, source: Layout, axis: Any, dtype: Any, initial: Any, masked: bool
+) -> tuple[Shape, DType]:
     """Runs NumPy's own reduction on one element or none, for its dtype and all its errors."""
+    axes, outline = reduced_axes(axis, len(source.shape)), tuple(min(n, 1) for n in source.shape)
     keywords: dict[str, Any] = {} if initial is NO_VALUE else {"initial": initial}
     if masked:
         keywords["where"] = np.ones(outline, bool)
-    return device_dtype(ufunc.reduce(np.ones(outline, source), axes, dtype, **keywords).dtype)
+    return axes, device_dtype(ufunc.reduce(np.ones(outline, source.dtype), axes, dtype, **keywords).dtype)
 
 
 @cache
@@ -84,8 +96,23 @@ def _reducer(row: Row, result: DType) -> Reducer:
         cast_op(wide, result),
         row.identity(wide) if row.identity else 0,
         exact=wide.kind in "biu",
-        ordered=row.identity is None,
+        ordered=not may_regroup(row, wide),
     )
+
+
+def may_regroup(row: Row, dtype: DType) -> bool:
+    """Whether the row's own operation may be applied in any grouping. For products, see product.py."""
+    return row.identity is not None and not (row.ufunc is np.multiply and dtype.kind in "fc")
+
+
+@cache
+def _scaled_product(result: DType) -> Reducer:
+    return Reducer("multiply.reduce", (scaled(result).multiply,), scaled(result).join, 1)
+
+
+@cache
+def _followed(reducer: Reducer, then: Op) -> Reducer:
+    return replace(reducer, then=then)
 
 
 def _compensated_sum(dtype: DType, result: DType) -> Reducer:
@@ -102,13 +129,35 @@ def _compensated_sum(dtype: DType, result: DType) -> Reducer:
     return Reducer("add.reduce", merge, op("total", 2, result, "isfinite(y#) ? x# + y# : x#"), 0)
 
 
+def masked_mean(node: Node, mask: Any, axis: Any, keepdims: bool, result: DType) -> Node:
+    """The mean, as a real float, of the elements that `mask` selects. One pass sums and counts them."""
+    if type(mask) is Node:
+        broadcast(mask.layout, node.shape)
+    pair, reducer = _mean_reducer(result)
+    return reduce(apply(pair, node, mask), reducer, reduced_axes(axis, len(node.shape)), keepdims)
+
+
+@cache
+def _mean_reducer(result: DType) -> tuple[Op, Reducer]:
+    """The total and the count go as one complex number, whose compensated sum keeps the count exact."""
+    both = np.result_type(result, COMPLEX64)
+    code = "$S taken = convert_$S(y) != ($S)0; $R r = {taken ? x : ($T)0, taken ? ($T)1 : ($T)0}; return r;"
+    quotient = "DIVIDE(isfinite(y.re) ? x.re + y.re : x.re, x.im + y.im)"
+    return (
+        Op("count", (real_dtype(both), BOOL), both, code),
+        replace(_compensated_sum(both, both), name="mean", finish=Op("mean", (both, both), result, quotient)),
+    )
+
+
 def arg_extreme(name: str, node: Node, axis: Any, keepdims: bool) -> Node:
     """`name` is "argmin" or "argmax"."""
     axes = reduced_axes(axis if axis is None else operator.index(axis), len(node.shape))
     if any(node.shape[a] == 0 for a in axes):
         raise ValueError(f"attempt to get {name} of an empty sequence")
     index = INT32 if node.layout.size < 2**31 - 2**24 else INT64
-    return reduce(node, _arg_reducer(name, node.dtype, index), axes, bool(keepdims))
+    result = reduce(node, _arg_reducer(name, node.dtype, index), axes, bool(keepdims))
+    result.bound = prod(node.shape[a] for a in axes)
+    return result
 
 
 @cache

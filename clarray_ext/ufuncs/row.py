@@ -1,7 +1,7 @@
 """A row of the ufunc table, and how it becomes an operation for given dtypes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -57,6 +57,8 @@ class Row:
     identity: Callable[[DType], Any] | None = None  # given if a reduction may be reordered
     enhanced: bool = False  # takes `saturate` and `activation`
     parts: tuple["Row", ...] = ()
+    # The forms of calls that have passed every check, nested by the layouts or types of `out` and the inputs.
+    known: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
 
 @cache

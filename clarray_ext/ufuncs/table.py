@@ -60,7 +60,7 @@ row(
 )
 row(
     np.remainder,
-    iu=integer("remainder_$T(x, y) + (rounded_up_$T(x, y) ? y : ($T)0)"),
+    iu=integer("remainder_$T(x, y) + (rounded_up_$T(x, y) ? y : ($T)0)", TRANSCENDENTAL),
     f=Code("modulo_$T(x, y)", TRANSCENDENTAL, (REAL,)),
 )
 row(np.fmod, iu=integer("remainder_$T(x, y)"), f=Code("fmod(x, y)", TRANSCENDENTAL))

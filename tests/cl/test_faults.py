@@ -11,7 +11,7 @@ import pytest
 
 import clarray_ext as cx
 from clarray_ext.cl import programs
-from clarray_ext.graph import policy, write
+from clarray_ext.graph import policy
 from tests.support import assert_same, masked_context
 
 
@@ -65,7 +65,6 @@ def survive(switch, fault, normal, error):
 def either_path(request, monkeypatch):
     if request.param == "large":
         monkeypatch.setattr(policy, "LARGE", 1)
-        monkeypatch.setattr(write, "SWAP_BYTES", 1)
 
 
 @pytest.mark.usefixtures("either_path")

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from clarray_ext.graph import write
-from tests.support import assert_same
+from tests.support import assert_same, random_array
 
 
 def test_a_pending_read_does_not_see_a_later_write():
@@ -60,15 +59,42 @@ def test_overlapping_operands(n):
 
 
 @pytest.mark.parametrize("box", [np.s_[1:-1, 1:-1], np.s_[2:, :-2], np.s_[:-2, 2:]], ids=str)
-def test_a_large_stencil_update_makes_one_pass(box, rng, monkeypatch):
-    monkeypatch.setattr(write, "GPU_SPEED", 1)
-    host = rng.random((1030, 1101), "f4")
+def test_a_stencil_update_is_one_kernel_and_one_pass(box, rng):
+    host = rng.random((130, 101), "f4")
     device = cx.asarray(host)
     with cx.profile() as profile:
         for u in (host, device):
             u[box] = 0.25 * (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
-    assert sum(kernel.nbytes for kernel in profile.kernels) < 2.1 * host.nbytes
+    assert [kernel.nbytes < 2.1 * host.nbytes for kernel in profile.kernels] == [True]
     assert_same(device, host)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8", "c16"])
+@pytest.mark.parametrize("shape", [(41,), (1, 37, 23), (19, 21, 40)], ids=str)
+def test_a_box_with_any_rim_leaves_the_rest_and_its_readers_alone(dtype, shape, rng):
+    for order in "CFC":
+        host = np.asarray(random_array(rng, shape, dtype), order=order)
+        device = cx.asarray(host)
+        box = tuple(slice(rng.integers(2), n - rng.integers(2)) if n > 1 else slice(None) for n in shape)
+        earlier = []
+        for u in (host, device):
+            alias = u[::-1]
+            earlier.append(u.copy())
+            u[box] = np.flip(u[box])
+            earlier.append(alias.copy())
+        assert_same(device, host)
+        assert_same(earlier[2], earlier[0])
+        assert_same(earlier[3], earlier[1])
+
+
+def test_a_history_of_single_elements_does_not_keep_every_step_alive(context):
+    u, history = cx.zeros(1 << 19, "f4").wait(), []
+    before = context.pool.used_bytes
+    for _ in range(200):
+        history.append(u[7])
+        u[1:-1] = u[2:] + 1
+    assert context.pool.used_bytes - before < 80 << 20
+    assert [float(value) for value in history] == list(range(200))
 
 
 def test_updating_a_slice_is_one_kernel():

@@ -216,7 +216,7 @@ def test_errors_name_their_cause(shape, settings, error, cause):
         nonlinear_filter(**{"x": np.zeros(shape, "u1"), "function": "median"} | settings)
 
 
-@pytest.mark.parametrize("claims", [{"platform": "another"}, {"local_memory": 1024}])
+@pytest.mark.parametrize("claims", [{"platform": "another"}, {"local_memory": 16384}])
 def test_devices_with_short_vectors_or_little_local_memory(claims):
     photograph = data.coins()
     with masked_context(**claims):

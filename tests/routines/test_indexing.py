@@ -3,7 +3,7 @@ import pytest
 
 import clarray_ext as cx
 from tests.routines.agreement import agrees, refuses
-from tests.support import assert_same, random_array
+from tests.support import assert_same, masked_context, random_array
 
 
 def on_device(key):
@@ -225,3 +225,85 @@ def test_functions(rng, call):
 )
 def test_errors(rng, call):
     refuses(call, random_array(rng, (4, 5), "f4"))
+
+
+def test_indices_that_are_known_to_be_in_range_cost_no_wait():
+    a, checked = cx.arange(9) * 10, cx.asarray([8, -9, 3])
+    a[checked].wait()
+    known = [
+        checked,
+        checked[1:],
+        (checked + 100) % 9,
+        np.argsort(-a),
+        a.reshape(3, 3).argmax(1),
+        *a.nonzero(),
+    ]
+    with cx.profile() as profile:
+        results = [a[indices] for indices in known]
+    assert not profile.transfers
+    for result, indices in zip(results, known, strict=True):
+        assert_same(result, np.arange(9)[indices.get()] * 10)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda i: i.__setitem__(1, 9),
+        lambda i: i.__iadd__(9),
+        lambda i: i.__setitem__([1], 9),
+        lambda i: i.__setitem__(slice(1, None), i[:-1] + 9),
+        lambda i: i.view("u1").__setitem__(1, 9),
+        lambda i: np.add.at(i, [0], 9),
+        lambda i: cx.configure(lambda x: x.__setitem__(1, 9), i).run(i),
+    ],
+)
+def test_indices_are_checked_again_after_a_change(change):
+    a = cx.arange(9).wait()
+    for _ in range(4):
+        indices = cx.arange(8).wait()
+        for _ in range(4):
+            assert a[indices].tolist() == list(range(8))
+        with pytest.raises(IndexError):
+            a[:7][indices]
+        change(indices)
+        with pytest.raises(IndexError):
+            a[indices]
+
+
+def test_a_check_of_some_indices_says_nothing_of_the_others():
+    a, indices = cx.arange(9).wait(), cx.asarray([1, -2, 99], "i1")
+    for _ in range(4):
+        assert a[indices[:2]].tolist() == [1, 7]
+        with pytest.raises(IndexError):
+            a[indices]
+    signed = indices[:2].copy()
+    a[signed]
+    with pytest.raises(IndexError):
+        a[signed.view("u1")]
+
+
+@pytest.mark.parametrize("dtype", ["i2", "i4", "u4", "i8", "u8"])
+@pytest.mark.parametrize("ufunc", [np.add, np.subtract, np.minimum, np.bitwise_xor])
+def test_a_gpu_combines_crowded_integers_exactly(ufunc, dtype, rng):
+    host, values, places = (
+        random_array(rng, 7, dtype),
+        random_array(rng, 999, dtype),
+        rng.integers(-7, 7, 999),
+    )
+    with masked_context(is_cpu=False):
+        device = cx.asarray(host)
+        for target in (host, device):
+            ufunc.at(target, places, values)
+        assert_same(device, host)
+
+
+@pytest.mark.parametrize("scalar", [np.uint8(221), np.int64(2**40), np.float32("nan")], ids=repr)
+def test_a_scalar_that_does_not_fit_is_refused_as_by_numpy(scalar):
+    with pytest.raises((OverflowError, ValueError)) as refusal:
+        np.zeros(2, "i1")[0] = scalar
+    target = cx.zeros(2, "i1")
+    for value in (scalar, cx.asarray(scalar)[()]):
+        with pytest.raises(refusal.type):
+            target[0] = value
+    target[1] = cx.asarray([3, 4]).sum()
+    assert target.tolist() == [0, 7]

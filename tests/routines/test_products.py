@@ -3,7 +3,7 @@ import pytest
 
 import clarray_ext as cx
 from tests.routines.calls import check, check_error, compare
-from tests.support import masked_context, random_array
+from tests.support import assert_same, masked_context, random_array
 
 
 def matrices(rng, *shapes, dtype="f4"):
@@ -139,3 +139,12 @@ def test_errors(rng):
     check_error(np.vdot, a, v)
     check_error(np.cross, a, a)
     check_error(np.linalg.matrix_power, a, 2)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "f2", "f4", "c8"])
+def test_many_points_through_a_small_matrix(dtype, rng):
+    points, matrix = rng.integers(0, 9, (2, 3001, 3)).astype(dtype), rng.integers(0, 9, (3, 4)).astype(dtype)
+    for product in (lambda p, m: p.reshape(-1, 3) @ m, lambda p, m: m.T @ p.reshape(-1, 3).T, np.dot):
+        result = product(cx.asarray(points), cx.asarray(matrix))
+        assert_same(result, product(points, matrix))
+        assert result.flags.c_contiguous

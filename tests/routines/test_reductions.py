@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from tests.support import DTYPES, assert_same, assert_ulps, random_array
+from tests.support import DTYPES, assert_same, assert_ulps, masked_context, random_array
 
 CASES = [
     ((1,), None),
@@ -131,3 +131,45 @@ def test_keywords(rng):
 def test_bad_calls(error, call):
     with pytest.raises(error):
         call(cx.ones((2, 3)))
+
+
+@pytest.mark.parametrize("shape", [(300_001,), (3, 70_001), (2500, 131)], ids=str)
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
+def test_a_gpu_reduces_a_modest_array_in_one_kernel(shape, dtype, rng, context):
+    if context.device.is_pocl:
+        pytest.skip("PoCL 3.1 crashes on a GPU's unrolled barriers, which a CPU never gets")
+    host, axis = rng.integers(0, 200, shape).astype(dtype), int(np.argmax(shape))
+    with masked_context(is_cpu=False):
+        device = cx.asarray(host)
+        for function in (np.sum, np.argmax, np.sum):  # again, since the first has to leave its tickets clear
+            with cx.profile() as profile:
+                result = function(device, axis)
+            assert len(profile.kernels) == 1
+            exact = function(host.real.astype("i8"), axis)
+            assert_same(result, exact.astype(function(host, axis).dtype))
+
+
+def test_a_masked_mean_counts_exactly_in_one_pass():
+    values = cx.full(2**24 + 1001, 3, "f4").wait()
+    values[::2000] = np.nan
+    with cx.profile() as profile:
+        assert np.nanmean(values) == 3
+    assert sum(kernel.nbytes for kernel in profile.kernels) < 1.1 * values.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8"])
+def test_a_product_overflows_only_where_numpys_does(dtype):
+    large = np.finfo(dtype).max ** 0.4
+    for host in ([0] + [large] * 3000, [large, 1 / large] * 32, [2, -2, 0.5, -0.5] * 5000, [np.inf, 2, -3]):
+        host = np.array(host, dtype)
+        for function in (np.prod, np.cumprod):
+            np.testing.assert_allclose(function(cx.asarray(host)).get(), function(host), 0.02)
+
+
+def test_a_mean_a_norm_and_a_count_take_one_kernel(rng):
+    host = rng.integers(0, 3, (7, 50)).astype("f4")
+    device = cx.asarray(host)
+    for function in (np.mean, np.linalg.norm, np.count_nonzero):
+        with cx.profile() as profile:
+            assert_same(function(device, axis=1), function(host, axis=1))
+        assert len(profile.kernels) == 1

@@ -4,7 +4,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import clarray_ext as cx
 from tests.routines.calls import check, check_error, compare
-from tests.support import random_array
+from tests.support import assert_same, random_array
 
 CUBE = np.arange(4 * 6 * 8, dtype="f4").reshape(4, 6, 8)
 GRID, LINE = CUBE[0], CUBE[0, 0]
@@ -192,3 +192,13 @@ def test_wide_indices():
     compare(np.tile(x, length // 8)[-5:] + 0, LINE.astype("u1")[-5:])
     compare(np.repeat(x, length // 8)[-5:] + 0, np.full(5, 7, "u1"))
     compare(np.pad(x, (length, 0), "symmetric")[:3] + 0, np.array([7, 6, 5], "u1"))
+
+
+@pytest.mark.parametrize("count", [2, 3, 9])
+def test_stacking_shares_kernels(count):
+    host = np.arange(count * 35, dtype="f4").reshape(count, 5, 7)
+    device = cx.asarray(host)
+    for axis in range(3):
+        with cx.profile() as profile:
+            assert_same(np.stack([part * 2 for part in device], axis), np.stack(host * 2, axis))
+        assert len(profile.kernels) == 1 + count // 9
