@@ -23,6 +23,7 @@ lint: .venv/dev.installed
 bench: .venv/dev.installed
 	@$(MAKE) --no-print-directory runtime
 	$(BIN)/python -m bench $(ARGS)
+	$(BIN)/python -m bench.sweep
 
 # If no device works, bring in a CPU runtime: Intel's where its wheel exists, and else Debian's PoCL.
 runtime:

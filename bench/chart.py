@@ -1,4 +1,4 @@
-"""`python -m bench.chart results.json chart.svg` draws the applications of a `--benchmark-json` file."""
+"""`python -m bench.chart results.json chart.svg` draws the applications of `python -m bench --json`."""
 
 import json
 import re
@@ -13,12 +13,9 @@ from .report import EAGER
 
 def main(results, picture):
     seconds = {}
-    for entry in json.loads(Path(results).read_text())["benchmarks"]:
-        info = entry["extra_info"]
-        if info["group"] == "application":
-            seconds.setdefault(re.sub(r", \d.*", "", info["workload"]), {})[info["peer"]] = (
-                entry["stats"]["median"] / info["calls"]
-            )
+    for entry in json.loads(Path(results).read_text()):
+        if entry["group"] == "application":
+            seconds.setdefault(re.sub(r", \d.*", "", entry["workload"]), {})[entry["peer"]] = entry["seconds"]
     ratios = sorted(
         (min(row[p] for p in EAGER if p in row) / row["clarray"], name) for name, row in seconds.items()
     )

@@ -249,17 +249,36 @@ def table(size, rows):
     return "\n".join([summary, "", *("| " + " | ".join(cells) + " |" for cells in lines), ""])
 
 
+def growth(smaller, larger):
+    """How much more time and memory each row takes at the larger size."""
+    lines = []
+    for field in ("seconds", "allocated"):
+        pairs = zip(smaller, larger, strict=True)
+        factors = sorted(
+            (getattr(b, field) / max(getattr(a, field), 1e-9), a.expression, a.dtype) for a, b in pairs
+        )
+        worst = ", ".join(
+            f"{expression} {dtype} {factor:.1f}x" for factor, expression, dtype in factors[:-6:-1]
+        )
+        lines.append(f"Growth of {field}: median {factors[len(factors) // 2][0]:.1f}x; most {worst}")
+    return "\n".join([*lines, ""])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--sizes", nargs="+", type=float, default=[1e3, 2**20, 3e7] if on_gpu() else [1e3, 4e6]
+        "--sizes", nargs="+", type=float, default=[1e3, 2**20, 3e7, 3e8] if on_gpu() else [1e3, 4e6]
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", default=[""], help="parts of an expression or dtype")
     options = parser.parse_args()
     print(cx.current_context().device, end="\n\n")
+    rows = {}
     for size in options.sizes:
-        print(table(size, list(sweep(int(size), options.seed, options.only))), flush=True)
+        rows[size] = list(sweep(int(size), options.seed, options.only))
+        print(table(size, rows[size]), flush=True)
+        if size / 10 in rows:
+            print(growth(rows[size / 10], rows[size]), flush=True)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import clarray_ext as cx
 from .workload import uniform
 
 
-def test_bare_timing_loop(benchmark):
+def test_bare_timing_loop(benchmark, alone):
     a, b = map(cx.asarray, uniform(2)(None))
     np.divide(a, b).wait()
     benchmark.extra_info.update(
@@ -17,5 +17,6 @@ def test_bare_timing_loop(benchmark):
         calls=1,
         nbytes=3 * a.nbytes,
     )
-    benchmark(np.divide, a, b)
-    cx.synchronize()
+    with alone():
+        benchmark(np.divide, a, b)
+        cx.synchronize()

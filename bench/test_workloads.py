@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from contextlib import nullcontext
 from functools import lru_cache
 
 import numpy as np
@@ -37,7 +38,7 @@ def _reference(make_inputs, code):
         if work.runs_on(other)
     ],
 )
-def test_workload(name, peer_name, benchmark):
+def test_workload(name, peer_name, benchmark, alone):
     work, library = WORKLOADS[name], peer(peer_name)
     inputs, expected = _reference(work.inputs, work.code)
     function, prepare = work.function(library), work.prepare.get(peer_name.split(".")[0], lambda *a: a)
@@ -61,27 +62,31 @@ def test_workload(name, peer_name, benchmark):
         library.finish(result := once())
         return time.perf_counter() - start, result
 
-    first_call, result = batch(1)
+    with alone() if work.compilers else nullcontext():
+        first_call, result = batch(1)
     for actual, wanted in zip(_as_tuple(result), expected, strict=True):
         _check(actual if work.to_host else library.get(actual), wanted, work)
     del result, actual
-    seconds = min(batch(1)[0], batch(1)[0])
-    if seconds < ROUND_SECONDS:
-        seconds = batch(3)[0] / 3
-    calls = max(1, min(1000, round(ROUND_SECONDS / seconds)))
-    benchmark.group = name
-    benchmark.extra_info.update(
-        workload=name,
-        group=work.group,
-        peer=peer_name,
-        calls=calls,
-        first_call=first_call,
-        nbytes=work.nbytes(*inputs)
-        if work.nbytes
-        else sum(np.asarray(a).nbytes for a in (*inputs, *expected)),
-    )
-    slow = seconds > 5 * ROUND_SECONDS
-    benchmark.pedantic(lambda: batch(calls)[0], rounds=3 if slow else ROUNDS, warmup_rounds=0 if slow else 1)
+    with alone():
+        seconds = min(batch(1)[0], batch(1)[0])
+        if seconds < ROUND_SECONDS:
+            seconds = batch(3)[0] / 3
+        calls = max(1, min(1000, round(ROUND_SECONDS / seconds)))
+        benchmark.group = name
+        benchmark.extra_info.update(
+            workload=name,
+            group=work.group,
+            peer=peer_name,
+            calls=calls,
+            first_call=first_call,
+            nbytes=work.nbytes(*inputs)
+            if work.nbytes
+            else sum(np.asarray(a).nbytes for a in (*inputs, *expected)),
+        )
+        slow = seconds > 5 * ROUND_SECONDS
+        benchmark.pedantic(
+            lambda: batch(calls)[0], rounds=3 if slow else ROUNDS, warmup_rounds=0 if slow else 1
+        )
 
 
 def _check(actual, expected, work):

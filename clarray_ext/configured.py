@@ -117,7 +117,7 @@ class Operator:
         self._uploaded = lru_cache(MAX_UPLOADED_SCALARS)(partial(_upload_scalar, context))
         rehearsed = _Rehearsed(function, specs, context)
         outputs = [node.buffer for node in rehearsed.nodes]
-        self._replay = Replay(context, rehearsed.context, rehearsed.inputs, outputs)
+        self._replay = Replay(context, rehearsed.context, rehearsed.inputs, outputs, outputs)
         self._returned = rehearsed.returned
         self._returns_one_array = rehearsed.returned == _Gap(None)
 

@@ -20,7 +20,8 @@ _Step: TypeAlias = tuple[Launch | Check | None, Callable[..., Any], list[tuple[i
 class Replay:
     """Built kernels with their arguments. Each run keeps buffers and scalars in a list of slots of its own.
 
-    The slots start with `inputs`. Those of `outputs` are still filled when the run ends.
+    The slots start with `inputs`. Those of `outputs` are still filled when the run ends. Runs share
+    the uploads that nothing overwrites, unless they are `owned`: outputs that a user may change later.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class Replay:
         rehearsal: Rehearsal,
         inputs: Sequence[Placeholder],
         outputs: Sequence[Placeholder],
+        owned: Sequence[Placeholder],
     ) -> None:
         self.slots = {placeholder: slot for slot, placeholder in enumerate(inputs)}
         self._constants: list[Any] = []  # the other slots, as a run finds them
@@ -44,7 +46,7 @@ class Replay:
                     self._constants.append(value)
                 elif value in self.slots:
                     slot = self.slots[value]
-                elif value.contents is None or value.overwritten or value in outputs:
+                elif value.contents is None or value.overwritten or value in owned:
                     self._constants.append(None)
                     born.append((slot, value))
                 else:

@@ -57,7 +57,10 @@ class Recipe:
 
         self._replay, self._launched = None, []
         if rehearsal.steps or stored:
-            self._replay = Replay(context, rehearsal, [n.buffer for n in inputs], [n.buffer for n in stored])
+            buffers = (
+                [node.buffer for node in nodes] for nodes in (inputs, stored, (s.node for s in storages))
+            )
+            self._replay = Replay(context, rehearsal, *buffers)
             self._stored = [(node.layout, self._replay.slots[node.buffer], node.bound) for node in stored]
             self._launched = [
                 k

@@ -26,6 +26,7 @@ CALLS = {
     "list": lambda a, b: np.isin(a, [1, 2, 3]),
     "mask": lambda a, b: a[a > b],
     "keywords": lambda a, b: np.add(a, b, dtype="i2", casting="unsafe"),
+    "constants": lambda a, b: np.median(a, axis=1),
     "several": lambda a, b: np.stack(np.divmod(a, 3)),
 }
 
@@ -61,6 +62,14 @@ def test_a_change_reaches_every_view_and_no_earlier_reader(change, rng):
         assert (change(a, b) is a) == (change(x, y) is x)
         assert_same(view, x.T)
         assert_same(reader, earlier)
+
+
+def test_an_uploaded_result_is_the_callers_own():
+    for _ in range(OFTEN):
+        a = cx.zeros(2, int).wait()
+        edges = np.histogram_bin_edges(a, 2, (0, 4))
+        assert edges.tolist() == [0, 2, 4]
+        edges[1] = 9
 
 
 def test_files_are_read_and_written_every_time(tmp_path):
