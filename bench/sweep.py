@@ -76,6 +76,8 @@ OPERATIONS = {
     "xp.linalg.norm(a, axis=1)": "f4",
     "xp.cross(thin(a), thin(b))": "f4",
     "xp.tril(a)": "f4",
+    "a / a.sum(axis=1, keepdims=True)": "f4",
+    "a.std(axis=1)": "f4",
     "a.var()": "f4",
     "a.mean(axis=1)": "u1 f4",
     "a.argmin(axis=0)": "f4",
@@ -117,7 +119,7 @@ OPERATIONS = {
 INTERFACES = ("xp.divide(a, b)", "a / b", "cx.divide(a, b)", "op.run(a, b)")
 # Dask, with each library's arrays as its chunks.
 ON_DASK = ("(chunked(a) / chunked(b)).compute()", "((chunked(a) - chunked(b)) ** 2).mean(axis=0).compute()")
-ROUNDS, ROUND_SECONDS = 5, 0.003
+WARM_UP, ROUNDS, ROUND_SECONDS = 8, 5, 0.003
 
 
 def matrix(library, shape, dtype, seed):
@@ -167,6 +169,8 @@ class Timer:
         self.cold, result = self._batch(1)
         self.sample = library.get(result.ravel()[:: result.size // 999 + 1])
         del result
+        if min(self._batch(1)[0], self._batch(1)[0]) < ROUND_SECONDS:
+            self._batch(WARM_UP)
         self.calls = max(1, min(200, round(ROUND_SECONDS / self._batch(1)[0])))
 
     def _batch(self, calls):

@@ -21,6 +21,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 import clarray_ext as cx
 from clarray_ext.cl import programs
 from clarray_ext.graph import launcher, policy, recall
+from clarray_ext.kernels import rows
 from tests.support import assert_same, random_array
 
 # The three lengths share no factor, so consecutive batches go through every combination.
@@ -438,6 +439,7 @@ def run_program(program, steps):
             patch.setattr(policy, "LARGE", 1)
             patch.setattr(launcher, "USES_BEFORE_MATCHER", 1)
             patch.setattr(recall, "CALLS_BEFORE_RECIPE", 1)
+            patch.setattr(rows, "CPU_SHORTEST", 16)
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
             program.run(steps)

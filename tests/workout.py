@@ -14,7 +14,8 @@ import scipy.ndimage
 
 import clarray_ext as cx
 from clarray_ext.cl import programs
-from clarray_ext.kernels import reduce, spans
+from clarray_ext.graph import policy
+from clarray_ext.kernels import reduce, rows, spans
 from clarray_ext.quant.formats import FORMATS
 from tests.support import masked_context
 
@@ -75,6 +76,7 @@ FORMS = [
     lambda a: a[a > 4],
     _scatter,
     _crowded,
+    lambda a: (b := a - a.min(1, keepdims=True)) + b.sum(1, keepdims=True),
     lambda a: _long(a)[: 7 * 1301].reshape(1301, 7).sum(0),
     lambda a: np.stack([a, a[::-1], a + 1], -1),
     lambda a: np.add.reduceat(a.ravel(), [0, 5, 5, 700]),
@@ -143,6 +145,8 @@ def main(kind, max_group_size=64, local_memory=16384):
         patch.object(context.pool, "allocate", allocate),
         cx.options(fallback="raise"),
         patch.object(programs, "build_kernel", checked_build),
+        patch.object(policy, "LARGE", 1),
+        patch.object(rows, "CPU_SHORTEST", 16),
         patch.object(reduce, "CPU_SPAN", 4096),
         patch.object(spans, "CPU_LEAST_SPAN", 4096),
     ):

@@ -32,6 +32,7 @@ class Design:
                 element), x_load, x_store, x_load_aligned, x_store_aligned, x_splat, x_pack, x_unpack,
                 and x_from_argument (a scalar parameter as an x_t)
     functions   an Op at some number of lanes
+    variables   scalars that DECLARE_LOCALS declares, and that loaders see as they do the parameters
     """
 
     label: str
@@ -44,6 +45,7 @@ class Design:
     defines: Mapping[str, int | str] = field(default_factory=dict)
     types: Mapping[str, tuple[DType, int]] = field(default_factory=dict)
     functions: Mapping[str, tuple[Op, int]] = field(default_factory=dict)
+    variables: Mapping[str, DType] = field(default_factory=dict)
     nbytes: int = 0  # moved besides what the loaders move
     work: int = 0  # likewise, in the throttle's unit: bytes, or a quarter of the arithmetic operations
     outputs: Sequence[int] = ()  # for the map: the entries that it computes
@@ -74,7 +76,10 @@ class Plan(Launch):
             design.group_size,
             index,
             tuple(loader.structure for loader in design.loaders),
-            *(tuple(part.items()) for part in (design.defines, design.types, design.functions)),
+            *(
+                tuple(part.items())
+                for part in (design.defines, design.types, design.functions, design.variables)
+            ),
             tuple((name, dtype and dtype.char) for name, dtype in parameters.items()),
         )
         self.kernel = context.programs.get(key, lambda: _generate(graph, design, parameters, index))
@@ -120,7 +125,8 @@ def _generate(graph: Graph, design: Design, parameters: dict[str, DType | None],
     aliases: dict[str, Any] = {name: source.op(*function) for name, function in design.functions.items()}
     for name, (dtype, lanes) in design.types.items():
         aliases |= _type_aliases(source, design.source, name, dtype, lanes)
-    declared = (f"global uchar *{n}" if t is None else f"{memory_type(t)} {n}" for n, t in parameters.items())
+    declared = [f"global uchar *{n}" if t is None else f"{memory_type(t)} {n}" for n, t in parameters.items()]
+    variables = [f"{source.type(dtype)} {name}" for name, dtype in design.variables.items()]
     head = {
         "IS_CPU": int(graph.device.is_cpu),
         "HAS_FLOAT64": int(graph.device.float64),
@@ -128,8 +134,10 @@ def _generate(graph: Graph, design: Design, parameters: dict[str, DType | None],
         "GROUP_SIZE": design.group_size,
         "index_t": memory_type(index),
         "uindex_t": "u" + memory_type(index),
-        "PARAMETERS": ", ".join(declared),
-        "ARGUMENTS": ", ".join(parameters),
+        "PASSED": ", ".join(declared),
+        "PARAMETERS": ", ".join(["PASSED", *variables]),
+        "ARGUMENTS": ", ".join([*parameters, *design.variables]),
+        "DECLARE_LOCALS": "".join(f"{variable} = 0; " for variable in variables),
     }
     parts = [_macros(head), read_source(__file__, "prelude.cl")]
     parts += [read_source(__file__, "pocl.cl")] * graph.device.is_pocl

@@ -1,12 +1,13 @@
 """The map skeleton, which computes pending nodes and writes values through views."""
 
+from collections.abc import Mapping, Sequence
 from math import prod
 
 from ..layout import Shape, broadcast_strides, merge_axes
 from .design import Design
 from .loader import AFTER_LEAD, AT_MULTIPLES, make_loader, vector_lanes
 from .op import read_source
-from .planner import Access, Flow, buffer_access, lower
+from .planner import Access, Flow, buffer_access, lower, lower_entries
 from .trace import BUFFER, Graph
 
 SHORT_ROW = 8  # vectors; the lanes run on across rows that are shorter
@@ -20,21 +21,37 @@ CPU_RUN = 16  # vectors for one work-item
 
 def design_compute(graph: Graph) -> Design:
     """Compute the roots, which have one shape, into new buffers."""
-    flow = lower(graph, range(len(graph.roots)), can_store=True)
-    outputs = {root: broadcast_strides(graph.entries[root].layout, flow.shape) for root in graph.roots}
-    steps = dict(zip([*graph.roots, *flow.stored], flow.results, strict=True))
-    outputs = outputs | {
-        position: strides for position, strides in flow.stored.items() if position not in outputs
-    }
+    for entry in graph.entries:
+        if entry.is_pending and entry.form.op.design:
+            return entry.form.op.design(graph)
+    flow, stores, outputs = lower_outputs(graph, graph.roots, graph.layout().shape)
+    design = design_map(graph, flow, stores)
+    design.parameters = {f"out{number}": BUFFER for number in range(len(stores))}
+    design.outputs = outputs
+    return design
+
+
+def lower_outputs(
+    graph: Graph, wanted: Sequence[int], shape: Shape, first: int = 0, known: Mapping[int, str] | None = None
+) -> tuple[Flow, list[Access], list[int]]:
+    """The flow of the wanted entries and of others worth keeping; their stores; and all their positions.
+
+    The buffers are named out0, out1 and so on, from the number `first`.
+    """
+    flow = lower_entries(graph, wanted, shape, can_store=True, known=known)
+    outputs = {position: broadcast_strides(graph.entries[position].layout, shape) for position in wanted}
+    steps = dict(zip([*wanted, *flow.stored], flow.results, strict=True))
+    outputs |= {position: strides for position, strides in flow.stored.items() if position not in outputs}
     flow.results = [steps[position] for position in outputs]
     stores = [
         Access(f"out{number}", graph.entries[position].layout.dtype, strides)
-        for number, (position, strides) in enumerate(outputs.items())
+        for number, (position, strides) in enumerate(outputs.items(), first)
     ]
-    design = design_map(graph, flow, stores)
-    design.parameters = {f"out{number}": BUFFER for number in range(len(stores))}
-    design.outputs = list(outputs)
-    return design
+    return flow, stores, list(outputs)
+
+
+def store_calls(loader: str, count: int, place: str = "i, full") -> str:
+    return " ".join(f"{loader}_store{k}(row, {place}, values.v{k});" for k in range(count))
 
 
 def design_assign(graph: Graph) -> Design:
@@ -83,7 +100,7 @@ def design_map(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
     if band_step:
         busy, deepest = device.compute_units * device.group_size * GROUPS_PER_UNIT, BAND_ROWS
         if device.is_cpu:  # narrow results fill a cache line more slowly, so more rows can be under way
-            busy, deepest = busy // 8, BAND_ROWS * max(1, 4 // stores[0].dtype.itemsize)
+            busy, deepest = max(busy // 8, 1), BAND_ROWS * max(1, 4 // stores[0].dtype.itemsize)
         sizes["depth"] = max(1, min(deepest, int(items / busy)))
         items = -(-rows // (band_step * sizes["depth"])) * band_step * vectors
     if across is not None:
@@ -94,7 +111,6 @@ def design_map(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
             tile_rows, tile_vectors = shape[across], 32
         sizes |= {"tile_items": tile_rows * tile_vectors, "tiles_across": -(-vectors // tile_vectors)}
         items = -(-rows // tile_rows) * sizes["tiles_across"] * sizes["tile_items"]
-    store_all = " ".join(f"a_store{k}(row, i, full, values.v{k});" for k in range(len(stores)))
     return Design(
         "map",
         read_source(__file__, "map.cl"),
@@ -108,7 +124,7 @@ def design_map(graph: Graph, flow: Flow, stores: list[Access]) -> Design:
             "TILED": tile_vectors,
             "BANDED": band_step,
             "RUN": run,
-            "STORE_ALL": store_all,
+            "STORE_ALL": store_calls("a", len(stores)),
         },
     )
 

@@ -1,9 +1,10 @@
 """An operation on elements, as data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ..dtypes import DType, is_double
 
@@ -58,6 +59,10 @@ class Op:
     # Faster code for when each index operand counts up from a multiple of the lanes. Those operands
     # are then scalars: the index of the first lane.
     run_code: str | None = None
+    # For an operation that reads whole rows, in place of code: the skeleton that computes any graph with
+    # it inside, and what that needs to know.
+    design: Callable[..., Any] | None = None
+    detail: Any = None
 
     def __hash__(self) -> int:
         return hash(self.code)  # operations key hot caches, and a string remembers its hash

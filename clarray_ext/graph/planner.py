@@ -5,7 +5,7 @@ and one stride for each axis of the iteration. The result is plain data, and nee
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
@@ -79,7 +79,6 @@ def lower(
     *,
     dtypes: Sequence[DType] | None = None,
     reads: float = 1,
-    can_store: bool = False,
 ) -> Flow:
     """The flow of some of the graph's roots, broadcast to `shape` and cast to `dtypes`.
 
@@ -87,9 +86,24 @@ def lower(
     reuse. Raises ComputeFirst for a node that should not or cannot be inlined.
     """
     positions = [graph.roots[root] for root in roots]
-    flow = Flow(graph.entries[positions[0]].layout.shape if shape is None else shape)
+    shape = graph.entries[positions[0]].layout.shape if shape is None else shape
+    return lower_entries(graph, positions, shape, dtypes=dtypes, reads=reads)
+
+
+def lower_entries(
+    graph: Graph,
+    positions: Sequence[int],
+    shape: Shape,
+    *,
+    dtypes: Sequence[DType] | None = None,
+    reads: float = 1,
+    can_store: bool = False,
+    known: Mapping[int, str] | None = None,
+) -> Flow:
+    """`lower`, for any entries. `known` names the C variables that hold some entries' values for this row."""
+    flow = Flow(shape)
     wanted = [(p, (0, broadcast_strides(graph.entries[p].layout, flow.shape))) for p in positions]
-    lowering = _Lowering(graph, flow)
+    lowering = _Lowering(graph, flow, known or {})
     lowering.find_places(wanted, reads, can_store)
     for number, (position, place) in enumerate(wanted):
         step = lowering.value(position, place)
@@ -109,8 +123,8 @@ def buffer_access(graph: Graph, position: int, place: Place) -> Access:
 
 
 class _Lowering:
-    def __init__(self, graph: Graph, flow: Flow) -> None:
-        self.graph, self.flow = graph, flow
+    def __init__(self, graph: Graph, flow: Flow, known: Mapping[int, str]) -> None:
+        self.graph, self.flow, self.known = graph, flow, known
         # For each pending entry and each place where it is needed, the places of its sources.
         self.places: dict[int, dict[Place, list[Place | None]]] = defaultdict(dict)
         self.values: dict[tuple[int, Place], int] = {}
@@ -126,6 +140,12 @@ class _Lowering:
             entry, places = graph.entries[position], self.places.get(position)
             if not places or entry.form is None:
                 continue
+            if position in self.known and [*places] == [
+                (0, broadcast_strides(entry.layout, self.flow.shape))
+            ]:
+                continue
+            if position in self.known or (entry.is_pending and entry.form.op.design):
+                raise ComputeFirst(position)
             if entry.is_pending:
                 policy.check_repetition(graph, position, reads * len(places), size)
             if position in to_store and 2 * size >= entry.layout.size:
@@ -181,6 +201,8 @@ class _Lowering:
     def _evaluate(self, position: int, place: Place) -> int:
         graph = self.graph
         entry = graph.entries[position]
+        if position in self.known:
+            return self._add(SCALAR, entry.layout.dtype, self.known[position])
         if graph.entries[self._base(position)].form is None:
             return self._load(buffer_access(graph, position, place))
         if entry.form.kind == INDEX:

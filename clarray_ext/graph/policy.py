@@ -205,5 +205,6 @@ def reads_in_place(node: Node, shape: tuple[int, ...]) -> bool:
     return (
         node.form.kind == ELEMENTWISE
         and node.shape == shape
+        and not node.form.op.design
         and not any(isinstance(parameter, Pointer) for parameter in node.form.op.parameters)
     )

@@ -35,10 +35,10 @@
 
 #if IS_CPU
 // The hint stops Intel's compiler from vectorising our vectors again, across work-items.
-#define KERNEL kernel __attribute__((vec_type_hint(float16))) void run(PARAMETERS)
+#define KERNEL kernel __attribute__((vec_type_hint(float16))) void run(PASSED)
 #define EACH_LANE(lanes) _Pragma("nounroll") EACH(lanes)
 #else
 // A GPU keeps a private array in registers only if every index is a constant.
-#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void run(PARAMETERS)
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void run(PASSED)
 #define EACH_LANE(lanes) UNROLL EACH(lanes)
 #endif

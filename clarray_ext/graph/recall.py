@@ -42,7 +42,10 @@ def call(
     if type(known) is int and known >= CALLS_BEFORE_RECIPE:
         known = calls[token] = _learn(perform, subject, args, kwargs, arrays, context)
     if type(known) is Recipe and known.suits(nodes, context):
-        return known.follow(arrays, nodes, context)
+        if not known.changed:
+            return known.follow(arrays, nodes, context)
+        with context.lock:  # as for any write, so that another thread's is not lost
+            return known.follow(arrays, [array._storage.node for array in arrays], context)
     nodes.clear()  # or they would keep alive what the call lets go of
     warnings_before = errors.warnings_given
     result = perform(subject, args, kwargs, context)

@@ -77,8 +77,8 @@ class Recipe:
         self._replaced = [
             (k, place[a._storage.node]) for k, a in enumerate(given) if place[a._storage.node] != k
         ]
-        self._changed = [*self._overwritten, *dict(self._replaced)]
-        if not (results or self._changed) or (stored and rehearsal.uploaded and not arrays):
+        self.changed = [*self._overwritten, *dict(self._replaced)]
+        if not (results or self.changed) or (stored and rehearsal.uploaded and not arrays):
             raise NotRepeatable  # whatever it does, it does to the host or takes from there
         self._bounds = [(k, node.bound) for k, node in enumerate(inputs) if node.bound not in (0, bounds[k])]
         self._pending = [
@@ -96,7 +96,7 @@ class Recipe:
         for node in nodes:
             if node.context is not context:
                 return False
-        for k in self._changed:
+        for k in self.changed:
             if nodes[k].state & EXPORTED or nodes.count(nodes[k]) > 1:
                 return False
         for k in self._launched:

@@ -51,11 +51,13 @@ def write(target: View, value: Node) -> None:
 
 
 def _is_worth_patching(old: Node, layout: Layout, offset: int) -> bool:
-    """Whether the target is most of its array, which something reads at other places, as a stencil does."""
+    """Whether the target is most of its array, most of which is read at other places, as by a stencil."""
     if old.users and not old.state & EXPORTED and box_corner(old.layout, layout, offset) is not None:
         for link in old.users:
             reader = link()
-            if reader and reader.buffer is None and not _is_same(reader, old, layout, offset):
+            if reader is None or reader.buffer is not None or 2 * reader.layout.size < layout.size:
+                continue
+            if not _is_same(reader, old, layout, offset):
                 return True
     return False
 
@@ -97,7 +99,7 @@ def export_buffer(target: View) -> Buffer:
     with target._storage.node.context.lock:
         buffer, node = writable_buffer(target), target._storage.node
         node.state |= EXPORTED
-        node.weight = EXPORTED_WEIGHT
+        node.weight, node.members = EXPORTED_WEIGHT, None
     return buffer
 
 

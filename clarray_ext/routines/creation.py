@@ -88,7 +88,7 @@ def _filled(context: Context, layout: Layout, value: Any) -> CLArray:
     if not isinstance(value, CLArray) and np.ndim(value) == 0:
         return CLArray._of(fill(context, layout, np.full((), value, layout.dtype)[()]))
     result = CLArray._of(computed(context, layout))
-    result[...] = value
+    result[...] = asarray(value) if isinstance(value, CLArray) else value  # an array is cast unchecked
     return result
 
 

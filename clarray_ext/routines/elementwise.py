@@ -15,6 +15,7 @@ from ..graph.record import apply, convert
 from ..layout import broadcast_shapes, dense
 from ..ufuncs import selection
 from ..ufuncs.call import as_mask
+from ..ufuncs.operands import WEAK
 from ..ufuncs.reduction import NO_VALUE
 from .contraction import from_parts
 from .results import deliver
@@ -63,7 +64,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     if not isinstance(dst, CLArray):
         np.copyto(dst, src.get() if isinstance(src, CLArray) else src, casting, np.asarray(where))
         return
-    src = src if isinstance(src, CLArray) or np.isscalar(src) else host_array(src)
+    src = asarray(src) if isinstance(src, CLArray) else src if type(src) in WEAK else host_array(src)
     np.copyto(
         np.empty(0, dst.dtype), src if np.isscalar(src) else np.empty(0, src.dtype), casting
     )  # its checks

@@ -15,6 +15,7 @@ from ..graph.casts import cast_op
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.record import apply, cast
+from ..kernels import rows
 from ..kernels.reduce import Reducer, reduce
 from ..layout import Layout, Shape, broadcast
 from .product import scaled
@@ -67,7 +68,11 @@ def reduce_row(
         initial = np.array(initial, result)[()]
     if row.ufunc is np.multiply and result.kind == "f" and node.layout.size:
         node, reducer = apply(scaled(result).split, node), _scaled_product(result)
-    node = reduce(node, reducer if then is None else _followed(reducer, then), axes, bool(keepdims))
+    reducer = reducer if then is None else _followed(reducer, then)
+    if keepdims and rows.can_defer(node, reducer, axes):
+        node = rows.defer(node, reducer)
+    else:
+        node = reduce(node, reducer, axes, bool(keepdims))
     return apply(row_op(row, (result, result), result), initial, node) if has_initial else node
 
 

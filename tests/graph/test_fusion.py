@@ -114,7 +114,7 @@ def test_arguments_stay_within_the_devices_limit():
         ours, numpys = (sum(v[:, ::-1].T * k for k in range(20)) for v in (x, host))
         assert_same(ours, numpys)
     for kernel in profile.kernels:
-        assert kernel.source.split("#define PARAMETERS")[1].split("\n")[0].count(",") < 32
+        assert kernel.source.split("#define PASSED")[1].split("\n")[0].count(",") < 32
 
 
 def test_costly_work_is_not_repeated_under_a_broadcast():

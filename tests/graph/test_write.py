@@ -117,3 +117,11 @@ def test_looking_midway_changes_nothing(peek):
         return result
 
     assert_same(program(cx), program(np))
+
+
+def test_a_small_reader_does_not_make_a_write_copy_the_array():
+    x = cx.arange(1000).wait()
+    element = x[5]
+    with cx.profile() as profile:
+        x[1:] = 0
+    assert (element, [allocation.nbytes for allocation in profile.allocations]) == (5, [8])

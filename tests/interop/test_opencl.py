@@ -119,3 +119,14 @@ def test_what_cannot_be_shared(queue):
             cx.from_pyopencl(array)
     with pytest.raises(ValueError, match="read-only"):
         cx.to_pyopencl(cx.ones(3).sum())
+
+
+def test_a_buffer_that_was_weighed_before_its_export_is_read_at_once():
+    with cx.Context(cx.current_context().device, memory_limit=1 << 20):
+        x = power = cx.ones(1000, "i4").wait()
+        for _ in range(8):
+            power = power * power
+        shared = cx.to_pyopencl(x)
+        earlier = x + 1
+        shared.fill(5)
+        assert (earlier[0], x[0]) == (2, 5)

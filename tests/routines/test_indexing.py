@@ -307,3 +307,10 @@ def test_a_scalar_that_does_not_fit_is_refused_as_by_numpy(scalar):
             target[0] = value
     target[1] = cx.asarray([3, 4]).sum()
     assert target.tolist() == [0, 7]
+
+
+def test_functions_that_cast_a_scalar_as_an_array_still_wrap():
+    for value in (np.int64(300), cx.asarray([300]).sum()):
+        target = cx.zeros(2, "i1")
+        np.copyto(target, value)
+        assert target.tolist() == cx.full(2, value, "i1").tolist() == [44, 44]

@@ -1,0 +1,24 @@
+// A team takes a row through each of STAGES, which give its reductions and what follows from them, and
+// then writes the results. Only the first pass over the row goes to memory; the others find it in the cache.
+KERNEL {
+    uindex_t item = get_global_id(0);
+    uint member = item & (team - 1);
+    index_t row = item >> (31 - clz((uint)team));
+    bool is_spare = row >= rows;  // such a team still has to reach the barriers
+    row = min(row, rows - 1);
+    local ulong2 shared[GROUP_SIZE];
+    DECLARE_LOCALS
+    STAGES
+    if (is_spare) return;
+    if (member == 0) {
+        narrow_values values = narrow_load(row, 0, true);
+        STORE_NARROW
+    }
+#ifdef STORE_WIDE
+    _Pragma("nounroll") for (index_t i = member * LANES - wide_lead(row); i < length; i += team * LANES) {
+        bool full = i >= 0 && i + LANES <= length;
+        wide_values values = wide_load(row, i, full);
+        STORE_WIDE
+    }
+#endif
+}
