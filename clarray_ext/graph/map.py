@@ -1,13 +1,13 @@
 """The map skeleton, which computes pending nodes and writes values through views."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import prod
 
 from ..layout import Shape, broadcast_strides, merge_axes
 from .design import Design
 from .loader import AFTER_LEAD, AT_MULTIPLES, make_loader, vector_lanes
 from .op import read_source
-from .planner import Access, Flow, buffer_access, lower, lower_entries
+from .planner import Access, Flow, Known, buffer_access, lower, lower_entries
 from .trace import BUFFER, Graph
 
 SHORT_ROW = 8  # vectors; the lanes run on across rows that are shorter
@@ -32,7 +32,7 @@ def design_compute(graph: Graph) -> Design:
 
 
 def lower_outputs(
-    graph: Graph, wanted: Sequence[int], shape: Shape, first: int = 0, known: Mapping[int, str] | None = None
+    graph: Graph, wanted: Sequence[int], shape: Shape, first: int = 0, known: Known | None = None
 ) -> tuple[Flow, list[Access], list[int]]:
     """The flow of the wanted entries and of others worth keeping; their stores; and all their positions.
 

@@ -21,6 +21,8 @@ from .trace import Entry, Graph
 
 # An offset and strides: the element of a node's own memory that each iteration index stands for.
 Place: TypeAlias = tuple[int, Shape]
+# Entries whose values at one place a kernel has in C variables: each one's name, and that place.
+Known: TypeAlias = Mapping[int, tuple[str, Place]]
 
 
 class Access(NamedTuple):
@@ -98,9 +100,9 @@ def lower_entries(
     dtypes: Sequence[DType] | None = None,
     reads: float = 1,
     can_store: bool = False,
-    known: Mapping[int, str] | None = None,
+    known: Known | None = None,
 ) -> Flow:
-    """`lower`, for any entries. `known` names the C variables that hold some entries' values for this row."""
+    """`lower`, for any entries."""
     flow = Flow(shape)
     wanted = [(p, (0, broadcast_strides(graph.entries[p].layout, flow.shape))) for p in positions]
     lowering = _Lowering(graph, flow, known or {})
@@ -123,7 +125,7 @@ def buffer_access(graph: Graph, position: int, place: Place) -> Access:
 
 
 class _Lowering:
-    def __init__(self, graph: Graph, flow: Flow, known: Mapping[int, str]) -> None:
+    def __init__(self, graph: Graph, flow: Flow, known: Known) -> None:
         self.graph, self.flow, self.known = graph, flow, known
         # For each pending entry and each place where it is needed, the places of its sources.
         self.places: dict[int, dict[Place, list[Place | None]]] = defaultdict(dict)
@@ -140,9 +142,7 @@ class _Lowering:
             entry, places = graph.entries[position], self.places.get(position)
             if not places or entry.form is None:
                 continue
-            if position in self.known and [*places] == [
-                (0, broadcast_strides(entry.layout, self.flow.shape))
-            ]:
+            if position in self.known and [*places] == [self.known[position][1]]:
                 continue
             if position in self.known or (entry.is_pending and entry.form.op.design):
                 raise ComputeFirst(position)
@@ -202,7 +202,7 @@ class _Lowering:
         graph = self.graph
         entry = graph.entries[position]
         if position in self.known:
-            return self._add(SCALAR, entry.layout.dtype, self.known[position])
+            return self._add(SCALAR, entry.layout.dtype, self.known[position][0])
         if graph.entries[self._base(position)].form is None:
             return self._load(buffer_access(graph, position, place))
         if entry.form.kind == INDEX:

@@ -10,14 +10,10 @@ KERNEL {
     DECLARE_LOCALS
     STAGES
     if (is_spare) return;
-    if (member == 0) {
-        narrow_values values = narrow_load(row, 0, true);
-        STORE_NARROW
-    }
+    if (member == 0) { STORE_NARROW }
 #ifdef STORE_WIDE
-    _Pragma("nounroll") for (index_t i = member * LANES - wide_lead(row); i < length; i += team * LANES) {
+    _Pragma("nounroll") for (index_t i = member * LANES - store0_lead(row); i < length; i += team * LANES) {
         bool full = i >= 0 && i + LANES <= length;
-        wide_values values = wide_load(row, i, full);
         STORE_WIDE
     }
 #endif

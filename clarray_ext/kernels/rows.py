@@ -1,24 +1,26 @@
-"""Reductions along rows that keep their axis. They are recorded, and fuse with what they are broadcast into.
+"""Reductions along the last axis. They are recorded, and fuse with what they are broadcast into.
 
 So a softmax or a layer norm is one kernel, and one pass over memory. The order in which floats are
 combined depends only on the rows' length and dtype.
 """
 
+from collections.abc import Sequence
 from functools import cache
+from math import prod
 from string import Template
 from typing import Any
 
 from ..cl.device import Device
 from ..graph import policy
 from ..graph.design import Design
-from ..graph.loader import AFTER_LEAD, make_loader, vector_lanes
+from ..graph.loader import AFTER_LEAD, AT_MULTIPLES, Loader, make_loader, vector_lanes
 from ..graph.map import lower_outputs, store_calls
 from ..graph.node import Node, elementwise_form
 from ..graph.op import Op, read_source
-from ..graph.planner import lower_entries
+from ..graph.planner import Access, Flow, Known, lower_entries
 from ..graph.record import record
 from ..graph.trace import BUFFER, Graph
-from ..layout import Layout, Shape, dense
+from ..layout import Layout, Shape, broadcast_strides, dense
 from . import spans
 from .reduce import Reducer
 
@@ -43,8 +45,8 @@ def can_defer(node: Node, reducer: Reducer, axes: Shape) -> bool:
     return fits and is_busy and reducer.name in _STARTS_AT_ZERO and reducer.dtypes[0].kind != "c"
 
 
-def defer(node: Node, reducer: Reducer) -> Node:
-    layout = dense(reducer.result, (*node.shape[:-1], 1))
+def defer(node: Node, reducer: Reducer, keepdims: bool) -> Node:
+    layout = dense(reducer.result, node.shape[:-1] + (1,) * keepdims)
     return record(node.context, elementwise_form(_op(reducer), (node.layout,), layout), (node,), ())
 
 
@@ -59,25 +61,23 @@ def _stages(graph: Graph) -> tuple[Shape, int, list[int]]:
     reductions = [p for p in graph.below if entries[p].is_pending and entries[p].form.op.design]
     kinds = [(rows.shape, _team(graph.device, rows)) for p in reductions for rows in entries[p].form.operands]
     shape, team = kinds[-1]
-    narrow = (*shape[:-1], 1)
-    if graph.layout().shape not in (shape, narrow):
+    narrow = shape[:-1], (*shape[:-1], 1)
+    if graph.layout().shape not in (shape, *narrow):
         raise policy.ComputeFirst(reductions[-1])
     for number, position in enumerate(reductions):
         is_last_allowed = number == MAX_REDUCTIONS - 1 < len(reductions) - 1
         if is_last_allowed or kinds[number] != kinds[-1]:
             raise policy.ComputeFirst(position)
     broadcast = {source for entry in entries if entry.layout.shape == shape for source in entry.sources}
-    return (
-        shape,
-        team,
-        [
-            position
-            for position, below in graph.below.items()
-            if entries[position].is_pending
-            and entries[position].layout.shape == narrow
-            and (position in reductions or (position in broadcast and not below.isdisjoint(reductions)))
-        ],
-    )
+    broadcast |= {source for p in broadcast if not entries[p].is_pending for source in entries[p].sources}
+    stages = [
+        position
+        for position, below in graph.below.items()
+        if entries[position].is_pending
+        and entries[position].layout.shape in narrow
+        and (position in reductions or (position in broadcast and not below.isdisjoint(reductions)))
+    ]
+    return shape, team, stages
 
 
 def _team(device: Device, rows: Layout) -> int:
@@ -85,77 +85,106 @@ def _team(device: Device, rows: Layout) -> int:
     return 1 if device.is_cpu else max(spans.next_power_of_two(members), LEAST_TEAM)
 
 
-def _design(graph: Graph) -> Design:
-    device, entries = graph.device, graph.entries
-    shape, team, stages = _stages(graph)
-    narrow, axes = (*shape[:-1], 1), [range(len(shape) - 1), [len(shape) - 1]]
-    rows, group_size = entries[stages[0]].layout.size, max(team, spans.group_size(device))
-    loaders, calls, sources = [], [], []
-    known: dict[int, str] = {}
-    types: dict[str, Any] = {}
-    functions: dict[str, tuple[Op, int]] = {}
-    for number, position in enumerate(stages):
-        name, entry = f"stage{number}", entries[position]
-        if reducer := entry.form.op.detail:
-            flow = lower_entries(graph, entry.sources, shape, dtypes=reducer.dtypes, known=known)
-            lanes = vector_lanes(device, entry.form.operands[0].dtype.itemsize)
-            sources.append(_reduction_source(name, reducer, lanes, types, functions))
-            calls.append(f"{name} = {name}_reduce(ARGUMENTS, row, member, (local {name}_state *)shared);")
-        else:
-            flow, lanes = lower_entries(graph, [position], narrow, known=known), 1
-            calls.append(f"{name} = {name}_load(row, 0, true).v0;")
-        loaders.append(make_loader(name, flow, axes, lanes, device))
-        known[position] = name
+class _Kernel:
+    """Gathers the loaders and the C that take a row through its stages."""
 
-    # The reductions are always stored, since that costs next to nothing and they are costly to repeat.
-    is_wide = graph.layout().shape == shape
-    kept = [p for p in stages if entries[p].form.op.design]
-    outputs: list[int] = []
-    defines: dict[str, Any] = {"STAGES": " ".join(calls)}
-    parts = [("wide", graph.roots, shape)] * is_wide
-    for name, wanted, extents in [*parts, ("narrow", kept if is_wide else [*graph.roots, *kept], narrow)]:
-        flow, stores, stored = lower_outputs(graph, list(dict.fromkeys(wanted)), extents, len(outputs), known)
+    def __init__(self, graph: Graph, shape: Shape) -> None:
+        self.graph, self.shape = graph, shape
+        self.names: dict[int, str] = {}  # of the stages so far
+        self.loaders: list[Loader] = []
+        self.outputs: list[int] = []
+        self.types: dict[str, Any] = {}
+        self.functions: dict[str, tuple[Op, int]] = {}
+        self.source = ""
+
+    def _known(self, shape: Shape) -> Known:
+        outer, known = len(self.shape) - 1, {}
+        for position, name in self.names.items():
+            layout = self.graph.entries[position].layout
+            strides = broadcast_strides(layout, layout.shape)[:outer] + (0,) * (len(shape) - outer)
+            known[position] = name, (0, strides)
+        return known
+
+    def _add_loader(self, name: str, flow: Flow, lanes: int, stores: Sequence[Access] = ()) -> None:
+        outer = len(self.shape) - 1
+        axes, starts = [range(outer), range(outer, len(flow.shape))], AFTER_LEAD if stores else AT_MULTIPLES
+        loader = make_loader(name, flow, axes, lanes, self.graph.device, stores=stores, starts=starts)
+        self.loaders.append(loader)
+
+    def stage(self, position: int) -> str:
+        """A statement that sets a variable to an entry's value for this row."""
+        name, entry = f"stage{len(self.names)}", self.graph.entries[position]
+        if reducer := entry.form.op.detail:
+            known = self._known(self.shape)
+            flow = lower_entries(self.graph, entry.sources, self.shape, dtypes=reducer.dtypes, known=known)
+            lanes = vector_lanes(self.graph.device, entry.form.operands[0].dtype.itemsize)
+            self._add_reduction(name, reducer, lanes)
+            value = f"{name}_reduce(ARGUMENTS, row, member, (local {name}_state *)shared)"
+        else:
+            shape = entry.layout.shape
+            flow, lanes = lower_entries(self.graph, [position], shape, known=self._known(shape)), 1
+            value = f"{name}_load(row, 0, true).v0"
+        self._add_loader(name, flow, lanes)
+        self.names[position] = name
+        return f"{name} = {value};"
+
+    def store(self, wanted: list[int], shape: Shape) -> str:
+        """A block that writes entries of one shape: a vector of each if they are wide, else this row's."""
+        name, first, is_wide = f"store{len(self.outputs)}", len(self.outputs), shape == self.shape
+        flow, stores, stored = lower_outputs(self.graph, wanted, shape, first, self._known(shape))
         widest = max(flow.widest, *(store.dtype.itemsize for store in stores))
-        lanes = vector_lanes(device, widest) if name == "wide" else 1
-        loaders.append(make_loader(name, flow, axes, lanes, device, stores=stores, starts=AFTER_LEAD))
-        defines.setdefault("LANES", lanes)
-        defines[f"STORE_{name.upper()}"] = store_calls(
-            name, len(stores), "i, full" if name == "wide" else "0, true"
+        self._add_loader(name, flow, vector_lanes(self.graph.device, widest) if is_wide else 1, stores)
+        self.outputs += stored
+        place = "i, full" if is_wide else "0, true"
+        return (
+            f"{{ {name}_values values = {name}_load(row, {place}); {store_calls(name, len(stores), place)} }}"
         )
-        outputs += stored
-    for loader in loaders[:-2] if is_wide else loaders[: len(stages) - 1]:
-        loader.nbytes = 0  # the later passes read the same
+
+    def _add_reduction(self, name: str, reducer: Reducer, lanes: int) -> None:
+        self.types |= {f"{name}_value": (reducer.dtypes[0], lanes), f"{name}_result": (reducer.result, 1)}
+        self.functions[f"{name}_finish"] = reducer.finish, 1
+        for field, op in zip(("merge", "error"), reducer.merge, strict=False):
+            self.functions |= {f"{name}_{field}_v": (op, lanes), f"{name}_{field}_t": (op, 1)}
+        if reducer.then:
+            self.functions[f"{name}_then"] = reducer.then, 1
+        self.source += Template(read_source(__file__, "row_reduction.cl")).substitute(
+            s=name,
+            LANES=lanes,
+            COMPENSATED=len(reducer.merge) - 1,
+            IS_SUM=int(_STARTS_AT_ZERO[reducer.name]),
+            THEN=f"{name}_then" if reducer.then else "",
+            COVERED=", length" if reducer.then else "",
+        )
+
+
+def _design(graph: Graph) -> Design:
+    shape, team, stages = _stages(graph)
+    kernel, entries = _Kernel(graph, shape), graph.entries
+    defines: dict[str, Any] = {"STAGES": " ".join(map(kernel.stage, stages)), "STORE_NARROW": ""}
+    # The reductions are always stored, since that costs next to nothing and they are costly to repeat.
+    by_shape: dict[Shape, list[int]] = {}
+    for position in dict.fromkeys((*graph.roots, *(p for p in stages if entries[p].form.op.design))):
+        by_shape.setdefault(entries[position].layout.shape, []).append(position)
+    for extents, wanted in by_shape.items():
+        block = kernel.store(wanted, extents)
+        if extents == shape:
+            defines |= {"STORE_WIDE": block, "LANES": kernel.loaders[-1].structure.lanes}
+        else:
+            defines["STORE_NARROW"] += block
+    for loader in sorted(kernel.loaders, key=lambda loader: loader.nbytes)[:-1]:
+        loader.nbytes = 0  # the passes read much the same
+    rows, group_size = prod(shape[:-1]), max(team, spans.group_size(graph.device))
     return Design(
         "rows",
-        "".join(sources) + read_source(__file__, "rows.cl"),
+        kernel.source + read_source(__file__, "rows.cl"),
         groups=-(-rows * team // group_size),
         group_size=group_size,
-        loaders=loaders,
-        parameters={f"out{number}": BUFFER for number in range(len(outputs))},
+        loaders=kernel.loaders,
+        parameters={f"out{number}": BUFFER for number in range(len(kernel.outputs))},
         sizes={"rows": rows, "length": shape[-1], "team": team},
         defines=defines,
-        types=types,
-        functions=functions,
-        variables={name: entries[position].layout.dtype for position, name in known.items()},
-        outputs=outputs,
-    )
-
-
-def _reduction_source(
-    name: str, reducer: Reducer, lanes: int, types: dict[str, Any], functions: dict[str, tuple[Op, int]]
-) -> str:
-    """Also adds the types and functions that the source needs."""
-    types |= {f"{name}_value": (reducer.dtypes[0], lanes), f"{name}_result": (reducer.result, 1)}
-    functions[f"{name}_finish"] = reducer.finish, 1
-    for field, op in zip(("merge", "error"), reducer.merge, strict=False):
-        functions |= {f"{name}_{field}_v": (op, lanes), f"{name}_{field}_t": (op, 1)}
-    if reducer.then:
-        functions[f"{name}_then"] = reducer.then, 1
-    return Template(read_source(__file__, "row_reduction.cl")).substitute(
-        s=name,
-        LANES=lanes,
-        COMPENSATED=len(reducer.merge) - 1,
-        IS_SUM=int(_STARTS_AT_ZERO[reducer.name]),
-        THEN=f"{name}_then" if reducer.then else "",
-        COVERED=", length" if reducer.then else "",
+        types=kernel.types,
+        functions=kernel.functions,
+        variables={name: entries[position].layout.dtype for position, name in kernel.names.items()},
+        outputs=kernel.outputs,
     )

@@ -69,8 +69,8 @@ def reduce_row(
     if row.ufunc is np.multiply and result.kind == "f" and node.layout.size:
         node, reducer = apply(scaled(result).split, node), _scaled_product(result)
     reducer = reducer if then is None else _followed(reducer, then)
-    if keepdims and rows.can_defer(node, reducer, axes):
-        node = rows.defer(node, reducer)
+    if rows.can_defer(node, reducer, axes):
+        node = rows.defer(node, reducer, bool(keepdims))
     else:
         node = reduce(node, reducer, axes, bool(keepdims))
     return apply(row_op(row, (result, result), result), initial, node) if has_initial else node

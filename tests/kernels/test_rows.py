@@ -21,8 +21,12 @@ def layer_norm(x):
 
 
 def stretched(x):
-    low = x.min(**ALONG)
-    return (x - low) / (x.max(**ALONG) - low)
+    low = x.min(-1)
+    return (x - low[..., None]) / (x.max(-1) - low)[..., None]
+
+
+def standardised(x):
+    return (x - x.mean(-1)[..., None]) / x.std(-1)[..., None]
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +34,7 @@ def short_rows(monkeypatch):
     monkeypatch.setattr(rows, "CPU_SHORTEST", 16)
 
 
-@pytest.mark.parametrize("program", [softmax, layer_norm, stretched])
+@pytest.mark.parametrize("program", [softmax, layer_norm, stretched, standardised])
 @pytest.mark.parametrize(("shape", "dtype"), [((301, 1021), "f4"), ((3, 411, 67), "f2"), ((290, 256), "f8")])
 def test_a_normalisation_is_one_pass_and_equals_its_parts(program, shape, dtype, rng):
     host = rng.standard_normal(shape).astype(dtype)
@@ -49,6 +53,8 @@ USES = {
     "narrow": lambda x: x.max(**ALONG) * 2 - x.min(**ALONG),
     "flattened": lambda x: x.max(**ALONG).ravel() + 1,
     "transposed": lambda x: x - x.max(**ALONG).T,
+    "along the other axis": lambda x: x - x.max(1),
+    "both shapes": lambda x: x.sum(1) + x.max(**ALONG)[:, 0],
     "shifted": lambda x: x - x.sum(**ALONG)[::-1],
     "grown": lambda x: np.stack([x, x]) - x.min(**ALONG),
     "other lengths": lambda x: x - x[:, :280].copy().sum(**ALONG) + x.sum(**ALONG),
