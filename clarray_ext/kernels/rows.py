@@ -162,8 +162,9 @@ def _design(graph: Graph) -> Design:
     kernel, entries = _Kernel(graph, shape), graph.entries
     defines: dict[str, Any] = {"STAGES": " ".join(map(kernel.stage, stages)), "STORE_NARROW": ""}
     # The reductions are always stored, since that costs next to nothing and they are costly to repeat.
+    reductions = [p for p in stages if entries[p].form.op.design]
     by_shape: dict[Shape, list[int]] = {}
-    for position in dict.fromkeys((*graph.roots, *(p for p in stages if entries[p].form.op.design))):
+    for position in dict.fromkeys((*graph.roots, *reductions)):
         by_shape.setdefault(entries[position].layout.shape, []).append(position)
     for extents, wanted in by_shape.items():
         block = kernel.store(wanted, extents)
@@ -175,7 +176,7 @@ def _design(graph: Graph) -> Design:
         loader.nbytes = 0  # the passes read much the same
     rows, group_size = prod(shape[:-1]), max(team, spans.group_size(graph.device))
     return Design(
-        "rows",
+        ", ".join(entries[p].form.op.name for p in reductions),
         kernel.source + read_source(__file__, "rows.cl"),
         groups=-(-rows * team // group_size),
         group_size=group_size,
