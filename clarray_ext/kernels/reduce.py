@@ -140,7 +140,7 @@ def _plan_pass(
     lanes, is_brief = vector_lanes(device, layout.dtype.itemsize), layout.nbytes <= LAUNCH_BYTES
     if not along:
         lanes = min(lanes, spans.next_power_of_two(outputs))
-        if is_brief and not device.is_cpu:  # a team combines its lanes one after another
+        if (is_brief or length < SHORT_RUN) and not device.is_cpu:  # lanes are finished one after another
             lanes = min(lanes, BRIEF_LANES)
     team, span = _share_out(device, along, lanes, max(outputs, 1), max(length, 1), resumes, is_brief)
     if reducer.ordered:

@@ -25,7 +25,7 @@ from . import spans
 from .reduce import Reducer
 
 GPU_SHORTEST, CPU_SHORTEST, CPU_LONGEST = 64, 512, 1 << 16  # rows
-MEMBER_BYTES = 64  # of a row, for a GPU thread. With more, the rows under way overflow the cache
+MEMBER_BYTES = 80  # of a row, at most, for a GPU thread. With more, the rows under way overflow the cache
 LEAST_TEAM, LARGEST_TEAM = 8, 512
 MAX_REDUCTIONS = 4  # in one kernel, since each evaluates its operand anew
 _STARTS_AT_ZERO = {"add.reduce": True, "maximum.reduce": False, "minimum.reduce": False}
@@ -42,7 +42,11 @@ def can_defer(node: Node, reducer: Reducer, axes: Shape) -> bool:
     else:
         fits = length >= GPU_SHORTEST and _team(device, layout) <= min(LARGEST_TEAM, device.max_group_size)
     is_busy = layout.size >= 2 * device.compute_units * length
-    return fits and is_busy and reducer.name in _STARTS_AT_ZERO and reducer.dtypes[0].kind != "c"
+    # A vector of small integers has too many lanes to combine, for so few of them to a thread.
+    is_suitable = layout.dtype.kind == "f" or (layout.dtype.kind in "iu" and layout.dtype.itemsize >= 4)
+    return (
+        fits and is_busy and is_suitable and reducer.name in _STARTS_AT_ZERO and reducer.dtypes[0].kind != "c"
+    )
 
 
 def defer(node: Node, reducer: Reducer, keepdims: bool) -> Node:
@@ -81,7 +85,7 @@ def _stages(graph: Graph) -> tuple[Shape, int, list[int]]:
 
 
 def _team(device: Device, rows: Layout) -> int:
-    members = rows.shape[-1] * max(rows.dtype.itemsize, 4) // MEMBER_BYTES
+    members = rows.shape[-1] * rows.dtype.itemsize // MEMBER_BYTES
     return 1 if device.is_cpu else max(spans.next_power_of_two(members), LEAST_TEAM)
 
 

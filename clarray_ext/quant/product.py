@@ -27,6 +27,7 @@ from .readers import at_lanes, field_helpers
 from .schemes import Scheme
 from .selection import Window
 
+LONG_ROW = 4096
 FEW_ROWS = 24  # beyond this, the general product's reuse of each weight wins
 CHUNK = 32  # weights that a work-item takes from one row at a time
 RUN = 16  # weights that it decodes together
@@ -122,11 +123,13 @@ def _chunks(window: Window, codes: Layout, offset: int) -> tuple[int, int] | Non
     return by_row // CHUNK, (start + offset) // CHUNK
 
 
-def _tiling(device: Device, batch: int) -> _Tiling:
+def _tiling(device: Device, batch: int, length: int) -> _Tiling:
     shared = min(4, 1 << (batch - 1).bit_length())
     if device.is_cpu:
         return _Tiling(1, 1, 4, shared)
     group_size = min(128, device.group_size)
+    if shared == 1 and length >= LONG_ROW and group_size >= 64:  # half as many tiles to wait for
+        return _Tiling(group_size, 64, 4, 1)
     team = min(32, group_size)
     while shared > 1 and shared * CHUNK * (team + 1) * FLOAT32.itemsize > device.local_memory // 2:
         shared //= 2
@@ -137,7 +140,7 @@ def _design(graph: Graph, weights: _Weights, on_left: bool) -> Design:
     device, shape, scheme = graph.device, graph.layout().shape, weights.scheme
     inner = len(shape) - 1 if on_left else 0
     length, batch = shape[inner], prod(shape) // shape[inner]
-    tiling, lanes = _tiling(device, batch), vector_lanes(device, FLOAT32.itemsize)
+    tiling, lanes = _tiling(device, batch, length), vector_lanes(device, FLOAT32.itemsize)
     row_groups = -(-weights.rows // (tiling.group_size // tiling.team * tiling.rows))
     batches = -(-batch // tiling.batch)
     # A cast is the most that is worth repeating in every work-group.

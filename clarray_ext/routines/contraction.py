@@ -77,7 +77,7 @@ def _reduced(a: CLArray, b: CLArray, axes: Shape, dtype: DType, outputs: int) ->
     products = apply(row_op(ROWS[np.multiply], (wide, wide), wide), a._value(), b._value())
     if axes and wide.kind in "fc" and outputs > TINY_MATRIX and a.context.device.is_cpu:
         return reduce(products, _plain_sum(wide), axes)
-    return reduce_row(ROWS[np.add], products, axes, wide) if axes else products
+    return reduce_row(ROWS[np.add], products, axes, wide, may_defer=False) if axes else products
 
 
 @cache

@@ -41,6 +41,7 @@ def reduce_row(
     initial: Any = NO_VALUE,
     mask: Any = None,
     then: Op | None = None,
+    may_defer: bool = True,
 ) -> Node:
     """`mask` is an operand of dtype bool. For `then`, see `Reducer`."""
     has_initial = initial is not NO_VALUE and initial is not None
@@ -69,7 +70,7 @@ def reduce_row(
     if row.ufunc is np.multiply and result.kind == "f" and node.layout.size:
         node, reducer = apply(scaled(result).split, node), _scaled_product(result)
     reducer = reducer if then is None else _followed(reducer, then)
-    if rows.can_defer(node, reducer, axes):
+    if may_defer and rows.can_defer(node, reducer, axes):
         node = rows.defer(node, reducer, bool(keepdims))
     else:
         node = reduce(node, reducer, axes, bool(keepdims))

@@ -67,7 +67,7 @@ USES = {
 
 @pytest.mark.parametrize("use", USES.values(), ids=USES)
 def test_every_use_of_a_recorded_reduction(use, rng):
-    host = rng.integers(-99, 99, (301, 301), "i2")
+    host = rng.integers(-99, 99, (301, 301), "i4")
     assert_same(use(cx.asarray(host)), use(host))
 
 

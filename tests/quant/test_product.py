@@ -5,6 +5,7 @@ import pytest
 
 import clarray_ext as cx
 from tests.quant.oracles import GGUF, random_blocks, sample
+from tests.support import masked_context
 
 
 def check(product, a, b, packed=True):
@@ -73,3 +74,11 @@ def test_pending_operands_and_a_quantized_output(rng):
     out = cx.QuantizedArray(np.zeros(8, "i2"), 0.01)
     np.matmul(q, np.exp(x[0]), out=out)
     np.testing.assert_allclose(out.get(), q.get() @ np.exp(x[0].get()), atol=0.0051)
+
+
+@pytest.mark.parametrize("scheme", ["q4_0", "nf4"])
+def test_a_gpu_takes_long_rows_with_larger_teams(scheme, rng):
+    with masked_context(is_cpu=False):
+        q = cx.quantize(rng.standard_normal((11, 4160), "f4"), scheme, block_size=32)
+        x = rng.standard_normal(4160, "f4")
+        np.testing.assert_allclose((q @ x).get(), q.dequantize().get().astype("f8") @ x, 1e-4, 1e-4)
