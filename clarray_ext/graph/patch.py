@@ -21,7 +21,9 @@ def box_corner(whole: Layout, box: Layout, offset: int) -> tuple[int, ...] | Non
     """The index of a view's first element in a dense array. None unless it is a box with a thin rim."""
     if (box.dtype, box.strides) != (whole.dtype, whole.strides) or len(whole.shape) > MAX_AXES:
         return None
-    corner = tuple(offset // stride % n for n, stride in zip(whole.shape, whole.strides, strict=True))
+    corner = tuple(
+        offset // stride % n if n > 1 else 0 for n, stride in zip(whole.shape, whole.strides, strict=True)
+    )
     fits = all(start + n <= m for start, n, m in zip(corner, box.shape, whole.shape, strict=True))
     return corner if fits and whole.size - box.size <= MAX_RIM * whole.size else None
 

@@ -125,3 +125,13 @@ def test_a_small_reader_does_not_make_a_write_copy_the_array():
     with cx.profile() as profile:
         x[1:] = 0
     assert (element, [allocation.nbytes for allocation in profile.allocations]) == (5, [8])
+
+
+def test_a_stencil_through_a_view_with_a_new_axis():
+    host = np.arange(20)
+    device = cx.asarray(host)
+    for x in (host, device):
+        column = x[:, None]
+        column += 1
+        column[1:] = column[:-1]
+    assert_same(device, host)
