@@ -255,7 +255,7 @@ class CLArray(Conversions, Operators):
             _warn_if_imaginary_is_lost(source, dtype)
         value = self._value()
         try:
-            result = new_array(type(self), record(value.context, form, (value,), ()))
+            return self._like(record(value.context, form, (value,), ()))
         except Unsupported as error:
             if saturate:
                 raise
@@ -263,9 +263,6 @@ class CLArray(Conversions, Operators):
                 return dispatch.IMPLEMENTATIONS[dispatch.HOST](
                     np.array, (self, dtype), {"order": order}, str(error)
                 )
-        if not self._flags & SCALAR:
-            result._flags = 0
-        return result
 
     def copy(self, order: Any = "C") -> Self:
         return self.astype(self._layout.dtype, order)

@@ -100,16 +100,12 @@ def compute_all(nodes: Sequence[Node]) -> None:
     """Compute nodes that are listed oldest first, in one kernel where they share work."""
     for number in reversed(range(len(nodes))):
         node = nodes[number]
-        if node.buffer is None:
-            with node.context.lock:
-                if node.buffer is None:
-                    compute_together(
-                        [
-                            node,
-                            *policy.parts(node, nodes[max(number - policy.MAX_SEARCHED, 0) : number]),
-                            *policy.siblings(node, node.context.pending),
-                        ]
-                    )
+        if node.buffer is not None:
+            continue
+        with node.context.lock:
+            if node.buffer is None:
+                parts = policy.parts(node, nodes[max(number - policy.MAX_SEARCHED, 0) : number])
+                compute_together([node, *parts, *policy.siblings(node, node.context.pending)])
 
 
 def compute_together(roots: list[Node]) -> None:

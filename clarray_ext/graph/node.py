@@ -147,6 +147,10 @@ class Node:
             self.crowd = 2 * len(readers) + 64
         return readers
 
+    def note_bound(self, length: int) -> None:
+        """Remember that its integers have passed as indices, unless foreign code may change them."""
+        self.bound = 0 if self.state & EXPORTED else length
+
     def will_change(self) -> None:
         """Told before a kernel writes into this node's buffer."""
         self.bound = 0

@@ -17,8 +17,6 @@ from .write import writable_buffer
 
 MAX_CONSTANT_BYTES = 1 << 16  # of uploads, which a recipe keeps
 
-_new = object.__new__
-
 
 class NotRepeatable(Exception):
     """The function does more than change and return arrays."""
@@ -72,7 +70,8 @@ class Recipe:
             2 * len(rehearsal.steps) - len(rehearsal.launches) + len(pending) // policy.RECORDS_PER_LAUNCH
         )
         self._saving = effort * policy.PLANNING_PER_LAUNCH if effort >= policy.LONG_RECIPE else 0
-        self._pointed = [k for k, node in enumerate(inputs) if node in _pointed_at(pending)]
+        pointed_at = _pointed_at(pending)
+        self._pointed = [k for k, node in enumerate(inputs) if node in pointed_at]
         self._overwritten = [k for k, node in enumerate(inputs) if node.buffer.overwritten]
         self._replaced = [
             (k, place[a._storage.node]) for k, a in enumerate(given) if place[a._storage.node] != k
@@ -123,21 +122,12 @@ class Recipe:
             nodes.append(node)
         for k, place in self._replaced:
             arrays[k]._storage.replace(nodes[place])
-        count = len(arrays)
-        owners: list[Any] = arrays
+        storages = [array._storage for array in arrays]
         for place in self._held:
-            owners.append(Storage().hold(nodes[place]))
+            storages.append(Storage().hold(nodes[place]))
         results, result = [], None
         for k, is_argument, kind, layout, offset, flags in self._results:
-            result = owners[k]
-            if not is_argument:
-                storage, result = result if k >= count else result._storage, _new(kind)
-                result._storage, result._layout, result._offset, result._flags = (
-                    storage,
-                    layout,
-                    offset,
-                    flags,
-                )
+            result = arrays[k] if is_argument else kind._over(storages[k], layout, offset, flags)
             results.append(result)
         return self._container(results) if self._container else result
 
@@ -154,7 +144,7 @@ class Recipe:
                 slots[k] = writable_buffer(arrays[k])
             replay.run(context, slots)
             for k, bound in self._bounds:
-                nodes[k].bound = 0 if nodes[k].state & EXPORTED else bound
+                nodes[k].note_bound(bound)
         for layout, slot, bound in self._stored:
             node = computed(context, layout, slots[slot])
             node.bound = bound

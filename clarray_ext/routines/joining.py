@@ -61,13 +61,10 @@ def concatenate(
     launch_dropped(context)
     result, start = computed(context, layout), 0
     for group in _groups([part.astype(dtype, copy=False) for part in parts if part.size], layout, axis):
-        place, step = (
-            Layout(dtype, group[0].shape, layout.strides),
-            group[0].shape[axis] * layout.strides[axis],
-        )
-        assign(
-            [view(result, place, start + k * step) for k in range(len(group))], [x._value() for x in group]
-        )
+        place = Layout(dtype, group[0].shape, layout.strides)
+        step = place.shape[axis] * layout.strides[axis]
+        targets = [view(result, place, start + k * step) for k in range(len(group))]
+        assign(targets, [part._value() for part in group])
         start += len(group) * step
     return deliver(result, out)
 

@@ -13,7 +13,6 @@ from ..array import CLArray, asarray
 from ..dispatch import replayed
 from ..dtypes import BOOL, INT64, DType, int_range
 from ..graph.host import check, host_array
-from ..graph.node import EXPORTED
 from ..graph.record import index
 from ..graph.storage import SCALAR
 from ..kernels import gather
@@ -143,7 +142,7 @@ def check_bounds(indices: Sequence[tuple[Any, int, int]]) -> None:
         check(offender._value(), judge)
         node = array._storage.node
         if array._layout.dense and (array.dtype, array.size) == (node.dtype, node.layout.size):
-            node.bound = 0 if node.state & EXPORTED else length
+            node.note_bound(length)
 
 
 def _known_bound(array: Any) -> int:
