@@ -20,7 +20,7 @@ from .graph import host
 from .graph.casts import cast_op, copy_op, saturating_cast_op
 from .graph.node import Form, Node, computed, elementwise_form
 from .graph.record import apply, fill, record
-from .graph.storage import READ_ONLY, SCALAR, View, new_array
+from .graph.storage import READ_ONLY, SCALAR, new_array
 from .graph.write import check_writeable, write
 from .layout import Layout, Shape
 from .operators import Operators
@@ -54,7 +54,7 @@ class CLArray(Conversions, Operators):
 
     def __new__(cls, shape: Any, dtype: Any = float, *, order: str | None = None, device: Any = None) -> Self:
         """An uninitialised array, like `np.ndarray(shape)`."""
-        if isinstance(shape, View | np.ndarray) and np.asarray(shape).dtype.kind not in "iu":
+        if isinstance(shape, CLArray | np.ndarray) and shape.dtype.kind not in "iu":
             raise TypeError("CLArray(shape) makes an uninitialised array: wrap data with cx.asarray(data)")
         c_order = layout.dense(device_dtype(dtype), as_shape(shape))
         return cls._of(computed(as_context(device), layout.dense_like(c_order, c_order.dtype, order or "C")))
@@ -461,5 +461,6 @@ def asarray(
 
 
 def asnumpy(x: Any) -> np.ndarray:
-    """A host copy of a CLArray. Anything else goes through `np.asarray`."""
-    return np.asarray(x)
+    """A writable host copy of a device array. Anything else goes through `np.asarray`."""
+    x = _without_a_download(x)
+    return x.get() if isinstance(x, CLArray) else np.asarray(x)
