@@ -1,8 +1,10 @@
 """An array as a NumPy array, a Python scalar, bytes or text, for CLArray to inherit."""
 
+import sys
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from .display import to_text
 from .graph import host
@@ -18,10 +20,41 @@ class Conversions(View):
         """A NumPy copy, which later device work never changes."""
         return host.download(self._value())
 
+    def to_numpy(self) -> np.ndarray:
+        """`get`, under the name that matplotlib looks for."""
+        return self.get()
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """Read-only wherever an ndarray would have shared its memory, since a write could not come back."""
+        from .interop import host_copies
+
         if copy is False:
             raise ValueError("a CLArray cannot become a NumPy array without a copy")
-        return np.asarray(self.get(), dtype)
+        caller = sys._getframe(1)
+        host_copies.announce(self, caller)
+        if copy or self._flags & SCALAR or (dtype is not None and np.dtype(dtype) != self._layout.dtype):
+            return np.asarray(self.get(), dtype)
+        # NumPy does not dispatch as_strided, whose strides describe the device's memory, gaps and all.
+        needs_gaps = caller.f_code is as_strided.__code__ and self._layout.size
+        return host_copies.read_only(
+            host_copies.with_device_strides(self) if needs_gaps else self.get(), self
+        )
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        """For `PIL.Image.fromarray`, which reads this and then, given strides, calls `tobytes`.
+
+        Others must not find it: they would take it for a promise of shared host memory.
+        """
+        from .interop import host_copies
+
+        caller = sys._getframe(1)
+        if (caller.f_globals.get("__name__"), caller.f_code.co_name) != ("PIL.Image", "fromarray"):
+            raise AttributeError("a CLArray has no __array_interface__, since it is not in host memory")
+        host_copies.announce(self, caller)
+        layout = self._layout
+        strides = tuple(stride * layout.dtype.itemsize for stride in layout.strides)
+        return {"version": 3, "shape": layout.shape, "typestr": layout.dtype.str, "strides": strides}
 
     def _single(self) -> np.ndarray:
         """What to convert to a Python scalar. A larger array gets NumPy's error, and no download."""
@@ -67,9 +100,11 @@ class Conversions(View):
     def __dlpack__(
         self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
     ) -> Any:
+        from .interop import host_copies
+
         if copy is False or dl_device not in (None, _DLPACK_HOST):
             raise BufferError("a CLArray is exported through DLPack only as a copy on the host")
-        return self.get().__dlpack__(stream=stream, max_version=max_version)
+        return host_copies.dlpack_capsule(self.get(), stream, max_version, writeable=bool(copy))
 
     def __repr__(self) -> str:
         summarised = self._layout.size > np.get_printoptions()["threshold"] or (

@@ -24,7 +24,7 @@ class Unsupported(TypeError):
 
 
 class HostFallbackWarning(UserWarning):
-    """A function ran on the host, at the price of a download and an upload."""
+    """A function ran on the host, or other code took a host copy, at the price of a download."""
 
 
 class ValueReadError(RuntimeError):

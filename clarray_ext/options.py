@@ -60,6 +60,7 @@ class Options:
     saturate: bool = False
     activation: Activation | None = None
     fallback: str = "warn"
+    downloads: str = "allow"
     fuse: bool = True
     max_fused_ops: int = 64
     outer: "Options | None" = None  # what applies again after the `with` block
@@ -73,6 +74,8 @@ class Options:
                 raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}")
         if self.fallback not in ("warn", "raise", "ignore"):
             raise ValueError(f"fallback must be 'warn', 'raise' or 'ignore', not {self.fallback!r}")
+        if self.downloads not in ("allow", "warn", "raise"):
+            raise ValueError(f"downloads must be 'allow', 'warn' or 'raise', not {self.downloads!r}")
         if not isinstance(self.max_fused_ops, int) or not 1 <= self.max_fused_ops <= 128:
             raise ValueError(f"max_fused_ops must be an integer from 1 to 128, not {self.max_fused_ops!r}")
         if isinstance(self.activation, str):
@@ -93,6 +96,7 @@ class options:
 
     saturate, activation: apply to the arithmetic operations that are called in the block.
     fallback: "warn" (default), "raise" or "ignore" when a function has to run on the host.
+    downloads: "allow" (default), "warn" or "raise" when other code converts an array to NumPy implicitly.
     fuse: False launches one kernel per operation, at the call.
     max_fused_ops: how many operations an expression may gather before part of it is computed.
     """
@@ -111,7 +115,7 @@ class options:
 
 @lru_cache(256, typed=True)
 def _changed(outer: Options, **changes: Any) -> Options:
-    known = ("saturate", "activation", "fallback", "fuse", "max_fused_ops")
+    known = ("saturate", "activation", "fallback", "downloads", "fuse", "max_fused_ops")
     for name in changes:
         if name not in known:
             raise TypeError(f"unknown option {name!r}: choose from {', '.join(known)}")

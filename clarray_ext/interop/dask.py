@@ -36,6 +36,10 @@ def _upload(chunk: Any) -> CLArray:
     return asarray(chunk)  # a function of this module, so that the worker imports the lines above
 
 
+def _download(chunk: Any) -> np.ndarray:
+    return chunk.get() if isinstance(chunk, CLArray) else np.asarray(chunk)
+
+
 def to_device(array: da.Array) -> da.Array:
     """The same Dask array, with each chunk on the device of the worker that computes it."""
     meta = CLArray((0,) * array.ndim, array.dtype)
@@ -44,7 +48,7 @@ def to_device(array: da.Array) -> da.Array:
 
 def to_host(array: da.Array) -> da.Array:
     """The same Dask array, with NumPy chunks."""
-    return array.map_blocks(np.asarray, meta=np.empty((0,) * array.ndim, array.dtype), token="to-host")
+    return array.map_blocks(_download, meta=np.empty((0,) * array.ndim, array.dtype), token="to-host")
 
 
 class DevicePerWorker(WorkerPlugin):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
-from numpy.lib.stride_tricks import as_strided, sliding_window_view
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import layout
 from ..array import CLArray, as_shape, asarray
@@ -133,27 +133,6 @@ for _name, _viewers in {
 }.items():
     for _viewer in _viewers:
         _view_like_numpy(_viewer, _name)
-
-
-def _sharing(function: Any) -> None:
-    @implements(function)
-    def routine(a: Any, b: Any, /, *args: Any, **kwargs: Any) -> bool:
-        if not isinstance(a, CLArray) and not isinstance(b, CLArray):
-            return function(a, b, *args, **kwargs)
-        if not isinstance(a, CLArray) or not isinstance(b, CLArray) or a._storage is not b._storage:
-            return False
-        return function(_at_its_offset(a), _at_its_offset(b), *args, **kwargs)
-
-
-def _at_its_offset(a: CLArray) -> np.ndarray:
-    """An ndarray with the addresses of `a` within its buffer. Its elements must never be read."""
-    start = as_strided(_ORIGIN.view(a.dtype), (2,), (a._offset * a.itemsize,))[1:]
-    return as_strided(start, a.shape, a.strides, writeable=False)
-
-
-_ORIGIN = np.empty(1, np.complex128)
-_sharing(np.shares_memory)
-_sharing(np.may_share_memory)
 
 
 @implements(np.real)
