@@ -1,9 +1,14 @@
 """CLArray: a NumPy array on an OpenCL device."""
 
 import operator
+import os
+import pickle
 import sys
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, update_wrapper
+from inspect import isclass
+from pathlib import Path
+from types import GenericAlias
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +16,6 @@ import numpy as np
 from . import dispatch, layout
 from .cl.context import Context, as_context
 from .cl.device import Device
-from .conversions import Conversions
 from .dtypes import DType, device_dtype, real_dtype
 from .errors import Unsupported, warn
 from .flags import Flags
@@ -19,11 +23,13 @@ from .flat import Flat
 from .graph import host
 from .graph.casts import cast_op, copy_op, saturating_cast_op
 from .graph.node import Form, Node, computed, elementwise_form
-from .graph.record import apply, fill, record
+from .graph.record import apply, convert, fill, record
 from .graph.storage import READ_ONLY, SCALAR, new_array
 from .graph.write import check_writeable, write
 from .layout import Layout, Shape
 from .operators import Operators
+from .same_value import check_same_value
+from .scalars import Scalars
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")  # of the Array API standard
 
@@ -39,11 +45,11 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     def method(self: "CLArray", *args: Any, **kwargs: Any) -> Any:
         return dispatch.run(function, (self, *args), kwargs, self._storage.node.context)
 
-    method.__name__, method.__doc__ = function.__name__, f"See `numpy.{function.__name__}`."
-    return method
+    method.__doc__ = f"See `numpy.{function.__name__}`."
+    return update_wrapper(method, function, assigned=["__name__"], updated=[])  # for its signature
 
 
-class CLArray(Conversions, Operators):
+class CLArray(Scalars, Operators):
     """A mutable n-dimensional array on an OpenCL device, with NumPy's interface.
 
     Make one with `cx.asarray` or another creation function. Elementwise work on it is recorded, and
@@ -52,8 +58,22 @@ class CLArray(Conversions, Operators):
 
     __slots__ = ("__weakref__",)
 
-    def __new__(cls, shape: Any, dtype: Any = float, *, order: str | None = None, device: Any = None) -> Self:
+    __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
+
+    def __new__(
+        cls,
+        shape: Any,
+        dtype: Any = float,
+        buffer: None = None,
+        offset: int = 0,
+        strides: None = None,
+        order: str | None = None,
+        *,
+        device: Any = None,
+    ) -> Self:
         """An uninitialised array, like `np.ndarray(shape)`."""
+        if buffer is not None or offset or strides is not None:
+            raise TypeError("a CLArray takes no buffer, offset or strides: use cx.asarray(np.ndarray(...))")
         if isinstance(shape, CLArray | np.ndarray) and shape.dtype.kind not in "iu":
             raise TypeError("CLArray(shape) makes an uninitialised array: wrap data with cx.asarray(data)")
         c_order = layout.dense(device_dtype(dtype), as_shape(shape))
@@ -100,7 +120,9 @@ class CLArray(Conversions, Operators):
     def flags(self) -> Flags:
         return Flags(self)
 
-    def setflags(self, write: bool | None = None) -> None:
+    def setflags(self, write: bool | None = None, align: bool | None = None, uic: bool | None = None) -> None:
+        if uic or align not in (None, True):
+            raise ValueError("a CLArray is always aligned, and never a copy to be written back")
         if write is not None:
             self.flags.writeable = write
 
@@ -131,6 +153,8 @@ class CLArray(Conversions, Operators):
 
     def to_device(self, device: Any, /, *, stream: None = None) -> Self:
         """This array in another context or on another device; itself if it is already there."""
+        if stream is not None:
+            raise ValueError("The stream argument in to_device() is not supported")
         context = as_context(device)
         return self if context is self.context else self._like(host.upload(context, self.get()))
 
@@ -138,17 +162,28 @@ class CLArray(Conversions, Operators):
         """A new array, which is a scalar if this one is."""
         return self._result(node) if self._flags & SCALAR else self._of(node)
 
+    def _scalar_if_this_is(self, array: Self) -> Self:
+        """What NumPy derives from a scalar is a scalar again, where an array would give a view."""
+        return self._result(array._value()) if self._flags & SCALAR else array
+
     def item(self, *index: Any) -> Any:
+        index = index[0] if len(index) == 1 and isinstance(index[0], tuple) else index
         if not index:
             return self._single().item()
-        if len(index) == 1 and not isinstance(index[0], tuple):
-            return self[np.unravel_index(range(self.size)[index[0]], self.shape)].item()
-        return self[index[0] if len(index) == 1 else index].item()
+        if len(index) not in (1, self.ndim):
+            raise ValueError("incorrect number of indices for array")
+        index = tuple(map(operator.index, index))
+        return (self.flat[index[0]] if len(index) == 1 else self[index]).item()
 
-    def __round__(self, digits: int | None = None) -> Any:
-        if self.ndim:
-            raise TypeError("type CLArray doesn't define __round__ method: use np.round")
-        return round(self.item()) if digits is None else self.round(digits)
+    def __bytes__(self) -> bytes:
+        """The elements' memory, where `bytes` would else iterate. An integer is a length, as in NumPy."""
+        return bytes(int(self)) if not self.ndim and self.dtype.kind in "iu" else self.tobytes()
+
+    def dumps(self) -> bytes:
+        return pickle.dumps(self)
+
+    def dump(self, file: Any) -> None:
+        (Path(file).write_bytes if isinstance(file, str | os.PathLike) else file.write)(self.dumps())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.get(), bool(self._flags & SCALAR))
@@ -172,12 +207,18 @@ class CLArray(Conversions, Operators):
         return new_array(type(self), apply(copy_op(self.dtype), part._value())) if found[2] else part
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        check_writeable(self)
+        if self._flags:
+            if self._flags & SCALAR:
+                raise TypeError("a CLArray scalar does not support item assignment")
+            check_writeable(self)
         found = layout.indexed(self._layout, key if type(key) is tuple else (key,))
         if found is None:
             dispatch.run(operator.setitem, (self, key, value), {}, self.context)
         else:
             self._view(found[0], found[1])._assign(value)
+
+    def __delitem__(self, key: Any) -> None:
+        raise ValueError("cannot delete array elements")
 
     def _assign(self, value: Any) -> None:
         if self._layout.dtype.kind == "i":
@@ -239,17 +280,17 @@ class CLArray(Conversions, Operators):
         saturate: bool = False,
     ) -> Self:
         """NumPy's cast. With `saturate`, integers clamp, floats round half to even, and NaN gives 0."""
-        form = _cast_form(self._layout, dtype if type(dtype) is str else np.dtype(dtype), order, saturate)
+        form = _cast_form(
+            self._layout, dtype if type(dtype) is str else np.dtype(dtype), order, bool(saturate)
+        )
         source, dtype = self._layout.dtype, form.layout.dtype
-        if casting != "unsafe" and not np.can_cast(source, dtype, casting):
+        if casting == "same_value":
+            check_same_value(self, dtype)
+        elif casting != "unsafe" and not np.can_cast(source, dtype, casting):
             raise TypeError(
                 f"Cannot cast array data from {source!r} to {dtype!r} according to the rule {casting!r}"
             )
-        if (
-            not copy
-            and dtype == source
-            and (order in ("K", None) or self._layout.is_contiguous(form.layout.memory_order()))
-        ):
+        if not copy and dtype == source and _has_order(self._layout, order):
             return self
         if source.kind == "c":
             _warn_if_imaginary_is_lost(source, dtype)
@@ -265,7 +306,7 @@ class CLArray(Conversions, Operators):
                 )
 
     def copy(self, order: Any = "C") -> Self:
-        return self.astype(self._layout.dtype, order)
+        return self.astype(self._layout.dtype, "C" if order is None else order)
 
     def __copy__(self) -> Self:
         return self.copy("K")
@@ -277,25 +318,48 @@ class CLArray(Conversions, Operators):
         return self.ravel(order).copy()
 
     def byteswap(self, inplace: bool = False) -> Self:
-        result = self.flatten()
-        octets = result.view(np.uint8).reshape(-1, real_dtype(self.dtype).itemsize)
+        swapped = self.flatten()
+        octets = swapped.view(np.uint8).reshape(-1, real_dtype(self.dtype).itemsize)
         octets[...] = octets[:, ::-1]
-        if not inplace:
-            return result.reshape(self.shape)
-        self[...] = result.reshape(self.shape)
-        return self
+        result = self if inplace else self[...].copy("A")
+        result._assign(swapped.reshape(self.shape))
+        return self._scalar_if_this_is(result)
 
     def resize(self, *shape: Any, refcheck: bool = True) -> None:
-        """In place, with zeros for new elements. After a change of size, views keep the old data."""
+        """In place, with zeros for new elements. With `refcheck=False` views are allowed, and stay views."""
+        given = shape[0] if len(shape) == 1 else shape or None
+        if given is None:
+            return
         if not self.flags.forc or self._flags & SCALAR:
             raise ValueError("resize only works on single-segment arrays")
-        order = "C" if self.flags.c_contiguous else "F"
-        wanted, kept = as_shape(shape[0] if len(shape) == 1 else shape or self.shape), self.ravel(order)
-        if (size := layout.ghost(wanted).size) != self.size:
-            kept, old = self._of(fill(self.context, layout.dense(self.dtype, (size,)), 0)), kept
-            kept[: self.size] = old[:size]
-        new = kept.reshape(wanted, order=order)
-        self._storage, self._layout, self._offset = new._storage, new._layout, new._offset
+        wanted = as_shape(given)
+        target = layout.dense_like(
+            layout.dense(self.dtype, wanted), self.dtype, "F" if self.flags.fnc else "C"
+        )
+        if target.size == self.size:
+            self._layout = target
+        elif self._has_other_views() or self._is_exported():
+            self._resize_under_views(target, refcheck)
+        else:
+            new = self._padded(target.size)
+            self._storage, self._layout, self._offset = new._storage, target, 0
+
+    def _resize_under_views(self, target: Layout, refcheck: bool) -> None:
+        if self._is_exported() or self.nbytes != self._storage.node.layout.nbytes:
+            raise ValueError("cannot resize this array: it does not own its data")
+        if refcheck:
+            raise ValueError("cannot resize an array that has views: use np.resize, or refcheck=False")
+        if target.size > self.size:  # the memory never shrinks, since a view may reach its end
+            with self.context.lock:
+                grown = self._padded(target.size)._value()
+                self._storage.replace(convert(grown, grown.layout))
+        self._layout = target
+
+    def _padded(self, size: int) -> Self:
+        """A flat copy of the memory, cut or filled with zeros to `size`."""
+        new = self._of(fill(self.context, layout.dense(self.dtype, (size,)), 0))
+        new[: self.size] = self.ravel("A")[:size]
+        return new
 
     # Views
 
@@ -303,8 +367,10 @@ class CLArray(Conversions, Operators):
         if not shape:
             raise TypeError("reshape() takes exactly 1 argument (0 given)")
         wanted = layout.ghost(self._layout.shape).reshape(*shape, order=order).shape
-        if order in ("F", "f") or (
-            order in ("A", "a") and self._layout.f_contiguous and not self._layout.c_contiguous
+        if (
+            order != "C"
+            and (letter := layout.order_letter(order, "C")) != "C"
+            and (letter == "F" or self.flags.fnc)
         ):
             return self.T.reshape(wanted[::-1], copy=copy).T
         target = None if copy else layout.reshaped(self._layout, wanted)
@@ -317,10 +383,8 @@ class CLArray(Conversions, Operators):
     def ravel(self, order: Any = "C") -> Self:
         if order == "C" and self._layout.c_contiguous:
             return self._view(layout.dense(self.dtype, (self.size,)))
-        if order in ("K", "k"):
-            return self.transpose(self._layout.memory_order()).ravel()
-        target = layout.dense_like(self._layout, self.dtype, order)
-        return self.astype(self.dtype, order, copy=False).transpose(target.memory_order()).reshape(self.size)
+        axes = layout.flattening_order(self._layout, layout.order_letter(order, "C"))
+        return self.transpose(axes).astype(self.dtype, "C", copy=False).ravel()
 
     def transpose(self, *axes: Any) -> Self:
         order = layout.axis_order(axes, self.ndim)
@@ -336,16 +400,30 @@ class CLArray(Conversions, Operators):
             raise ValueError("matrix transpose with ndim < 2 is undefined")
         return self.transpose(*range(self.ndim - 2), -1, -2)
 
-    def view(self, dtype: Any = None) -> Self:
+    def view(self, dtype: Any = None, type: Any = None) -> Self:
         """The same memory, by default with the same dtype."""
-        target, offset = layout.reinterpreted(
-            self._layout, self._offset, self.dtype if dtype is None else _exact_dtype(dtype)
+        if type is None and isclass(dtype) and issubclass(dtype, CLArray | np.ndarray):
+            dtype, type = None, dtype
+        if type not in (None, CLArray):
+            raise TypeError(f"a CLArray cannot be viewed as {type!r}: use x.get().view(...)")
+        dtype = self.dtype if dtype is None else _exact_dtype(dtype)
+        return self._retyped(*layout.reinterpreted(self._layout, self._offset, dtype))
+
+    def getfield(self, dtype: Any, offset: int = 0) -> Self:
+        """A view of the bytes that start `offset` into each element."""
+        return self._retyped(
+            *layout.field(self._layout, self._offset, _exact_dtype(dtype), operator.index(offset))
         )
-        return self._view(target, offset - self._offset)
+
+    def setfield(self, val: Any, /, dtype: Any, offset: int = 0) -> None:
+        self.getfield(dtype, offset)[...] = val
+
+    def _retyped(self, target: Layout, offset: int) -> Self:
+        return self._scalar_if_this_is(self._view(target, offset - self._offset))
 
     def _part(self, which: int) -> Self:
-        strides = tuple(2 * stride for stride in self._layout.strides)
-        return self._view(Layout(real_dtype(self.dtype), self.shape, strides), self._offset + which)
+        part = real_dtype(self.dtype)
+        return self._retyped(*layout.field(self._layout, self._offset, part, which * part.itemsize))
 
     @property
     def real(self) -> Self:
@@ -359,7 +437,8 @@ class CLArray(Conversions, Operators):
     def imag(self) -> Self:
         if self.dtype.kind == "c":
             return self._part(1)
-        return self._of(fill(self.context, layout.dense(self.dtype, self.shape), 0), READ_ONLY)
+        zeros = fill(self.context, layout.dense_like(self._layout, self.dtype, "A"), 0)
+        return self._of(zeros, READ_ONLY | self._flags)
 
     @imag.setter
     def imag(self, value: Any) -> None:
@@ -377,12 +456,22 @@ class CLArray(Conversions, Operators):
     cumsum, cumprod = _method(np.cumsum), _method(np.cumprod)
     argsort, argpartition = _method(np.argsort), _method(np.argpartition)
     searchsorted, nonzero = _method(np.searchsorted), _method(np.nonzero)
-    take, put, choose = _method(np.take), _method(np.put), _method(np.choose)
-    squeeze, swapaxes, diagonal = _method(np.squeeze), _method(np.swapaxes), _method(np.diagonal)
+    take = _method(np.take)
+    swapaxes, diagonal = _method(np.swapaxes), _method(np.diagonal)
     repeat, round, dot = _method(np.repeat), _method(np.round), _method(np.dot)
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None, **kwargs: Any) -> Any:
         return dispatch.run(np.clip, (self, min, max, out), kwargs, self.context)
+
+    def put(self, indices: Any, values: Any, mode: Any = "raise") -> None:
+        dispatch.run(np.put, (self, indices, values, mode), {}, self.context)
+
+    def choose(self, choices: Any, *more: Any, out: Any = None, mode: Any = "raise") -> Any:
+        """The choices come as one sequence, or one by one."""
+        return np.choose(self, (choices, *more) if more else choices, out, mode)
+
+    def squeeze(self, axis: Any = None) -> Any:
+        return self._scalar_if_this_is(dispatch.run(np.squeeze, (self, axis), {}, self.context))
 
     def compress(self, condition: Any, axis: Any = None, out: Any = None) -> Any:
         return np.compress(condition, self, axis, out)
@@ -404,6 +493,12 @@ def _cast_form(source: Layout, dtype: Any, order: Any, saturate: bool) -> Form:
     dtype = _exact_dtype(dtype)
     op = (saturating_cast_op if saturate else cast_op)(source.dtype, dtype)
     return elementwise_form(op, (source,), layout.dense_like(source, dtype, order))
+
+
+def _has_order(source: Layout, order: Any) -> bool:
+    """Whether an array can serve as it is, where `order` is asked for."""
+    letter = layout.order_letter(order, "K")
+    return letter == "K" or (letter != "F" and source.c_contiguous) or (letter != "C" and source.f_contiguous)
 
 
 def _exact_dtype(dtype: Any) -> DType:
@@ -454,7 +549,10 @@ def asarray(
     if dtype is None and order is None and device is None and not copy and not obj._flags & SCALAR:
         return obj
     result = obj if device is None else obj.to_device(device)
-    result = result.astype(result.dtype if dtype is None else dtype, order, copy=bool(copy) and result is obj)
+    dtype = result.dtype if dtype is None else dtype
+    if not copy and result.dtype == dtype and layout.order_letter(order, "K") == "A":
+        order = "K"  # here, unlike in astype, "A" accepts any strides
+    result = result.astype(dtype, order, copy=bool(copy) and result is obj)
     if copy is False and result is not obj:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     return result[...] if result._flags & SCALAR else result

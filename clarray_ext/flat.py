@@ -1,8 +1,14 @@
 """`CLArray.flat`."""
 
+import operator
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda self, other: compare(self.copy(), other.copy() if isinstance(other, Flat) else other)
 
 
 class Flat:
@@ -24,10 +30,28 @@ class Flat:
         return self[self.index - 1]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return self.base.__array__(dtype, copy).ravel()
+        return self.base.ravel().__array__(dtype, copy=copy)
 
     def copy(self) -> Any:
         return self.base.flatten()
+
+    def _as_clarray(self) -> Any:
+        return self.base.ravel()
+
+    @property
+    def coords(self) -> tuple[int, ...]:
+        """Where the next element lies. After the last one, that is one past the end of the first axis."""
+        if not self.base.ndim or not len(self):
+            return (0,) * self.base.ndim
+        first, *rest = self.base.shape
+        return tuple(map(int, np.unravel_index(self.index, (first + 1, *rest))))
+
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+
+    def __delitem__(self, key: Any) -> None:
+        raise TypeError("Cannot delete iterator elements")
 
     def _place(self, position: Any) -> Any:
         return np.unravel_index(range(len(self))[position], self.base.shape)
@@ -43,6 +67,7 @@ class Flat:
             self.base[self._place(key)] = value
             return
         line = self.base.ravel()
+        value = value.copy() if isinstance(value, Flat) else value
         if np.ndim(value):
             if not np.size(value):
                 return

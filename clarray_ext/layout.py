@@ -7,6 +7,7 @@ different positions share their cached plans.
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
+from types import EllipsisType, NoneType
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -113,12 +114,22 @@ def dense(dtype: DType, shape: Shape, order: Shape | None = None) -> Layout:
     return Layout(dtype, shape, _packed_strides(shape, order or range(len(shape))))
 
 
+def order_letter(order: Any, default: str) -> str:
+    """An `order` argument as "C", "F", "A" or "K"."""
+    if order is None:
+        return default
+    if not isinstance(order, str | bytes):
+        raise TypeError(f"order must be str, not {type(order).__name__}")
+    letter = (order.decode() if isinstance(order, bytes) else order).upper()
+    if letter not in ("C", "F", "A", "K"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+    return letter
+
+
 @lru_cache(4096)
 def dense_like(model: Layout, dtype: DType, order: str | None = "K") -> Layout:
     """The layout of NumPy's `empty_like(model, dtype, order)`."""
-    letter = "K" if order is None else order.upper()
-    if letter not in ("C", "F", "A", "K"):
-        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+    letter = order_letter(order, "K")
     if letter == "C" or (letter != "F" and model.c_contiguous):
         return dense(dtype, model.shape)
     if letter == "F" or model.f_contiguous:
@@ -156,6 +167,11 @@ def broadcast(layout: Layout, shape: Shape) -> Layout:
 def elementwise_result(dtype: DType, operands: Sequence[Layout]) -> Layout:
     """The layout that NumPy gives a ufunc's result: the operands' order of axes, C where they differ."""
     shape = broadcast_shapes([operand.shape for operand in operands])
+    return dense(dtype, shape, _walking_order(shape, operands))
+
+
+def _walking_order(shape: Shape, operands: Sequence[Layout]) -> Shape:
+    """The axes, slowest first, as NumPy's iterator takes them. An axis of stride 0 has no say."""
     strides = [broadcast_strides(operand, shape) for operand in operands]
     fastest_first: list[int] = []
     for axis in reversed(range(len(shape))):
@@ -167,7 +183,17 @@ def elementwise_result(dtype: DType, operands: Sequence[Layout]) -> Layout:
             if votes:
                 place = position
         fastest_first.insert(place, axis)
-    return dense(dtype, shape, tuple(reversed(fastest_first)))
+    return tuple(reversed(fastest_first))
+
+
+@lru_cache(4096)
+def flattening_order(layout: Layout, letter: str) -> Shape:
+    """The axes, slowest first, as `ravel` reads them."""
+    if letter == "K":
+        return _walking_order(layout.shape, [layout])
+    axes = tuple(range(len(layout.shape)))
+    is_fortran = letter == "F" or (letter == "A" and layout.f_contiguous and not layout.c_contiguous)
+    return axes[::-1] if is_fortran else axes
 
 
 def merge_axes(shape: Shape, axes: Sequence[int], strides: Sequence[Shape]) -> tuple[Shape, list[Shape]]:
@@ -233,12 +259,24 @@ def reinterpreted(layout: Layout, offset: int, dtype: DType) -> tuple[Layout, in
         raise ValueError(f"the last axis has {last * old} bytes, which is no multiple of {dtype}'s size")
     steps = [stride * old if n > 1 else 0 for n, stride in zip(outer, layout.strides, strict=False)]
     if any(step % new for step in (*steps, offset * old)):
-        raise ValueError(f"the view would not be aligned for {dtype}: make a copy first")
+        raise ValueError(
+            f"a {dtype} view must start, and step, at multiples of {new} bytes: use x.copy().view(...)"
+        )
     strides = (*(step // new for step in steps), 1)
     return Layout(dtype, (*outer, last * old // new), strides), offset * old // new
 
 
+def field(layout: Layout, offset: int, dtype: DType, start: int) -> tuple[Layout, int]:
+    """The `dtype` that lies `start` bytes into each element, as for `ndarray.getfield`."""
+    old, new = layout.dtype.itemsize, dtype.itemsize
+    if not 0 <= start <= old - new or start % new:
+        raise ValueError(f"{layout.dtype} holds no aligned {dtype} at byte {start}")
+    strides = tuple(stride * old // new for stride in layout.strides)
+    return Layout(dtype, layout.shape, strides), (offset * old + start) // new
+
+
 _SLICE = object()
+_CACHEABLE = (int, np.integer, NoneType, EllipsisType)
 
 
 def indexed(layout: Layout, key: tuple[Any, ...]) -> tuple[Layout, int, bool] | None:
@@ -254,12 +292,19 @@ def indexed(layout: Layout, key: tuple[Any, ...]) -> tuple[Layout, int, bool] | 
             return None
     try:
         return _indexed(layout, *flat)
-    except TypeError:  # a bound such as a 0-d array, which has __index__ but no hash
-        return _indexed.__wrapped__(layout, *flat)
+    except TypeError:  # a bound such as a 0-d array, which has __index__ but must not become a key
+        return _locate(layout, flat)
 
 
 @lru_cache(8192, typed=True)
 def _indexed(layout: Layout, *flat: Any) -> tuple[Layout, int, bool]:
+    # Checked here, so that a hit costs nothing. The cache keeps no call that raises.
+    if not all(item is _SLICE or isinstance(item, _CACHEABLE) for item in flat):
+        raise TypeError("only plain integers are cached")
+    return _locate(layout, flat)
+
+
+def _locate(layout: Layout, flat: Sequence[Any]) -> tuple[Layout, int, bool]:
     items = iter(flat)
     key = tuple(slice(next(items), next(items), next(items)) if i is _SLICE else i for i in items)
     whole = strided_ghost(layout)

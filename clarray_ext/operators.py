@@ -1,5 +1,8 @@
 """Python's operators and NumPy's two protocols, for CLArray to inherit."""
 
+import array
+import operator as python
+from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Self
 
@@ -13,7 +16,7 @@ from .graph import recall
 from .graph.host import download, host_array, upload
 from .graph.record import fill
 from .graph.storage import SCALAR, View, new_array
-from .layout import dense
+from .layout import broadcast_shapes, dense
 from .options import current_options
 from .ufuncs.call import SCALAR_TYPES, call, evaluate, evaluate_pair
 from .ufuncs.operands import context_of
@@ -23,6 +26,30 @@ from .ufuncs.table import ROWS
 
 _NDARRAY_UFUNC = np.ndarray.__array_ufunc__
 _ONE_OUTPUT = {ufunc: row for ufunc, row in ROWS.items() if ufunc.nout == 1}
+_REPEATABLE = (list, tuple, str, bytes, bytearray, deque, array.array)
+# For each ufunc, Python's operator and the method that it tries on the right operand.
+_OPERATORS: dict[np.ufunc, tuple[Any, str]] = {
+    np.equal: (python.eq, "__eq__"),
+    np.not_equal: (python.ne, "__ne__"),
+    np.less: (python.lt, "__gt__"),
+    np.less_equal: (python.le, "__ge__"),
+    np.greater: (python.gt, "__lt__"),
+    np.greater_equal: (python.ge, "__le__"),
+    np.add: (python.add, "__radd__"),
+    np.subtract: (python.sub, "__rsub__"),
+    np.multiply: (python.mul, "__rmul__"),
+    np.divide: (python.truediv, "__rtruediv__"),
+    np.floor_divide: (python.floordiv, "__rfloordiv__"),
+    np.remainder: (python.mod, "__rmod__"),
+    np.power: (python.pow, "__rpow__"),
+    np.matmul: (python.matmul, "__rmatmul__"),
+    np.left_shift: (python.lshift, "__rlshift__"),
+    np.right_shift: (python.rshift, "__rrshift__"),
+    np.bitwise_and: (python.and_, "__rand__"),
+    np.bitwise_or: (python.or_, "__ror__"),
+    np.bitwise_xor: (python.xor, "__rxor__"),
+    np.divmod: (divmod, "__rdivmod__"),
+}
 
 
 def is_foreign(value: Any) -> bool:
@@ -31,6 +58,35 @@ def is_foreign(value: Any) -> bool:
         not isinstance(value, View)
         and getattr(type(value), "__array_ufunc__", _NDARRAY_UFUNC) is not _NDARRAY_UFUNC
     )
+
+
+def _outranks_arrays(value: Any) -> bool:
+    """Whether a type that knows nothing of ufuncs asks for the operators, as SciPy's sparse arrays do."""
+    if hasattr(type(value), "__array_ufunc__") or isinstance(value, type):
+        return False
+    return getattr(value, "__array_priority__", 0) > 0
+
+
+def _with_any_operand(ufunc: np.ufunc, self: Any, other: Any, reflected: bool) -> Any:
+    """An operator, with the courtesies that ndarray and NumPy's scalars show to other types."""
+    if getattr(type(other), "__array_ufunc__", True) is None:
+        return NotImplemented
+    if _outranks_arrays(other):
+        answer = None if reflected else getattr(type(other), _OPERATORS[ufunc][1], None)
+        if answer and (result := answer(other, self)) is not NotImplemented:
+            return result
+        return _on_host(ufunc, self, other, reflected)  # it may know only ndarrays
+    if ufunc is np.multiply and self._flags & SCALAR and isinstance(other, _REPEATABLE):
+        # On the right, Python itself repeats the sequence, and in place for `*=`.
+        return NotImplemented if reflected else python.index(self) * other
+    return ufunc(other, self) if reflected else ufunc(self, other)
+
+
+def _on_host(ufunc: np.ufunc, self: Any, other: Any, reflected: bool) -> Any:
+    operands = (other, self) if reflected else (self, other)
+    reason = f"the other operand is a {type(other).__name__}"
+    with self.context:
+        return dispatch.IMPLEMENTATIONS[dispatch.HOST](_OPERATORS[ufunc][0], operands, {}, reason)
 
 
 def _binary(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Any, Any], Any]:
@@ -45,8 +101,7 @@ def _binary(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Any, Any], An
                     return new_array(type(self), evaluate(row, (other, self) if reflected else (self, other)))
             except Unsupported:
                 pass  # the ufunc below meets it again, and takes the host fallback
-        inputs = (other, self) if reflected else (self, other)
-        return NotImplemented if getattr(other, "__array_ufunc__", True) is None else ufunc(*inputs)
+        return _with_any_operand(ufunc, self, other, reflected)
 
     return operator
 
@@ -55,11 +110,21 @@ def _equality(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
     compare = _binary(ufunc)
 
     def operator(self: Any, other: Any) -> Any:
-        if other is None or isinstance(other, str | bytes):  # as in `if weights == "auto"`
-            return self._result(fill(self.context, dense(BOOL, self.shape), ufunc is np.not_equal))
+        if type(other) is not type(self) and type(other) not in SCALAR_TYPES and _equals_no_number(other):
+            shape = broadcast_shapes([self.shape, np.shape(other)])
+            return self._result(fill(self.context, dense(BOOL, shape), ufunc is np.not_equal))
         return compare(self, other)
 
     return operator
+
+
+def _equals_no_number(value: Any) -> bool:
+    """None, text or dates, as in `if weights == "auto"`. Operators take them, though ufuncs do not."""
+    if isinstance(value, list | tuple) and value and isinstance(value[0], str | bytes):
+        value = np.asarray(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "SUTM"
+    return value is None or isinstance(value, str | bytes)
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
@@ -74,7 +139,7 @@ def _in_place(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
                 return self
             except Unsupported:
                 pass
-        return ufunc(self, other, out=(self,))
+        return NotImplemented if _outranks_arrays(other) else ufunc(self, other, out=(self,))
 
     return operator
 
@@ -98,7 +163,7 @@ class Operators(View):
     __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic(np.floor_divide)
     __mod__, __rmod__, __imod__ = _arithmetic(np.remainder)
     _power, __rpow__, __ipow__ = _arithmetic(np.power)
-    __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul)
+    __matmul__, __rmatmul__, _matmul_in_place = _arithmetic(np.matmul)
     __lshift__, __rlshift__, __ilshift__ = _arithmetic(np.left_shift)
     __rshift__, __rrshift__, __irshift__ = _arithmetic(np.right_shift)
     __and__, __rand__, __iand__ = _arithmetic(np.bitwise_and)
@@ -111,7 +176,14 @@ class Operators(View):
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
 
-    def __pow__(self, other: Any) -> Any:
+    def __imatmul__(self, other: Any) -> Any:
+        if not is_foreign(other) and not _outranks_arrays(other) and np.ndim(other) == 1:
+            raise ValueError("inplace matrix multiplication requires a second operand of two dimensions")
+        return self._matmul_in_place(other)
+
+    def __pow__(self, other: Any, modulus: None = None) -> Any:
+        if modulus is not None:
+            return NotImplemented
         if self._layout.dtype is BOOL and type(other) is int and other == 2:  # int8, unlike np.power's
             return self._call_row(ROWS[np.square], (self,), {})
         return self._power(other)

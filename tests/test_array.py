@@ -3,8 +3,10 @@ import pickle
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 
 import clarray_ext as cx
+from clarray_ext.layout import Layout
 from tests.support import DTYPES, assert_same, random_array
 
 
@@ -179,3 +181,129 @@ def test_creation(make):
     ours, numpys = make(cx), make(np)
     assert_same(ours, numpys)
     assert ours.strides == numpys.strides or min(numpys.shape) <= 1
+
+
+def test_orders_of_views_with_odd_strides(rng):
+    host = np.arange(200, dtype="i4")
+    device = cx.asarray(host)
+    for _ in range(150):
+        shape = tuple(rng.integers(1, 4, rng.integers(1, 4)).tolist())
+        steps = tuple(rng.choice([0, 0, 1, 1, -1, 2, 3, -3, 6], len(shape)).tolist())
+        numpys = as_strided(host[100:], shape, [4 * step for step in steps])
+        ours = device._view(Layout(host.dtype, shape, steps), 100)
+        for order in ("K", "A", "c", "F", None):
+            label = f"{shape} {steps} {order}"
+            assert_same(ours.flatten(order), numpys.flatten(order), label)
+            assert np.shares_memory(ours.ravel(order), device) == np.shares_memory(
+                numpys.ravel(order), host
+            ), label
+            assert (ours.astype("i4", order, copy=False) is ours) == (
+                numpys.astype("i4", order, copy=False) is numpys
+            ), label
+            for copied in (lambda a, o=order: a.copy(o), lambda a, o=order: a.astype("f4", o)):
+                assert _long_strides(copied(ours)) == _long_strides(copied(numpys)), label
+        assert_same(ours.reshape(-1, order="A"), numpys.reshape(-1, order="A"))
+
+
+def _long_strides(a):
+    return [stride for n, stride in zip(a.shape, a.strides, strict=True) if n > 1]
+
+
+def test_asarray_keeps_a_strided_view_under_any_order():
+    x = cx.zeros(4)
+    cx.asarray(x[::2], order="A")[:] = 1
+    cx.asarray(x.flat)[1] = 2
+    assert x.tolist() == [1, 2, 1, 0]
+
+
+def test_an_unaligned_view_is_refused_clearly():
+    x = cx.arange(6.0)
+    assert x[2:].view(complex).tolist() == [2 + 3j, 4 + 5j]
+    with pytest.raises(ValueError, match="multiples of 16 bytes"):
+        x[1:5].view(complex)
+
+
+def test_ravel_of_a_broadcast():
+    assert cx.broadcast_to(cx.arange(3), (2, 3)).ravel("K").tolist() == [0, 1, 2, 0, 1, 2]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(3, 4), (2, 2), (3, 2), 0, ()], ids=str)
+def test_resize(order, shape):
+    host = np.arange(1, 7).reshape(2, 3).copy(order)
+    device = cx.asarray(host)
+    doubled = device * 2
+    assert device.resize(shape) is host.resize(shape, refcheck=False)
+    assert_same(device, host)
+    assert doubled.tolist() == [[2, 4, 6], [8, 10, 12]]
+
+
+def test_resize_never_detaches_a_view():
+    x = cx.arange(4)
+    v = x[:2]
+    with pytest.raises(ValueError, match="has views"):
+        x.resize(6)
+    with pytest.raises(ValueError, match="does not own"):
+        v.resize(3, refcheck=False)
+    x.resize(6, refcheck=False)
+    v[0] = 9
+    x += 1
+    assert (x.tolist(), v.tolist()) == ([10, 2, 3, 4, 1, 1], [10, 2])
+    x.resize(1, refcheck=False)
+    v[:] = 5
+    assert x.tolist() == [5]
+    del v
+    x.resize(3)
+    assert x.tolist() == [5, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "kept", "changed"),
+    [
+        ("i8", "u1", [0, 255], [256, -1]),
+        ("i8", "u8", [0, 2**63 - 1], [-1]),
+        ("u8", "i1", [127], [2**64 - 1]),
+        ("i8", "f8", [-(2**63), 2**53], [2**53 + 1, 2**63 - 1]),
+        ("i4", "f2", [2048], [2049, -(2**31)]),
+        ("f4", "i4", [-(2.0**31), -0.0], [2.0**31, 0.5, np.nan, np.inf]),
+        ("f8", "f4", [0.5, np.nan, -np.inf], [0.1, 1e300]),
+        ("c16", "c8", [complex(np.nan, 1)], [0.1j]),
+        ("c8", "f4", [2], [2 + 1j]),
+        ("f4", "c8", [0.1, np.nan], []),
+        ("?", "i1", [True, False], []),
+        ("i1", "?", [0, 1], [2]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+def test_same_value_casting(source, target, kept, changed):
+    host = np.array(kept, source)
+    assert_same(cx.asarray(host).astype(target, casting="same_value"), host.astype(target))
+    for value in changed:
+        with pytest.raises(ValueError, match="same_value"):
+            cx.asarray([value, *kept[1:]], source).astype(target, casting="same_value")
+
+
+def test_slice_bounds_are_not_remembered():
+    for _ in range(2):
+        with cx.Context(cx.current_context().device):
+            a = cx.arange(5)
+            assert a[: a[2]].tolist() == [0, 1] and a[a[1] :: a[2]].tolist() == [1, 3]
+
+    class Cursor:
+        def __index__(self):
+            return self.position
+
+    cursor = Cursor()
+    for cursor.position in (1, 3):
+        assert len(a[:cursor]) == cursor.position
+
+
+def test_explicit_transfers_are_no_implicit_downloads():
+    x = cx.arange(3)
+    with cx.options(downloads="raise"):
+        cx.asnumpy(x)[0] = 9
+        y = cx.asarray([x, x + 1])
+        y[0] = [x[2], x.sum(), 7]
+        y[1] = x.flat
+        y.flat[:1] = [x[1]]
+        assert np.add(y, [x, x]).tolist() == [[1, 4, 9], [0, 2, 4]]

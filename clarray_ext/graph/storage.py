@@ -1,11 +1,12 @@
 """Storage, the mutable cell behind an array, and views of it."""
 
+import sys
 from typing import Self, TypeVar
 from weakref import ref
 
 from ..layout import Layout
 from .launcher import note_releases
-from .node import ELEMENTWISE, HELD, SUCCESSOR, SUPERSEDED, Claim, Node
+from .node import ELEMENTWISE, EXPORTED, HELD, SUCCESSOR, SUPERSEDED, Claim, Node
 from .record import convert, own_memory, view
 
 # Bits of View._flags.
@@ -89,6 +90,13 @@ class View:
         other._offset = self._offset + offset
         other._flags = self._flags | flags
         return other
+
+    def _has_other_views(self) -> bool:
+        """Only arrays hold a storage, so its references count them. One more is the argument below."""
+        return sys.getrefcount(self._storage) > 2
+
+    def _is_exported(self) -> bool:
+        return bool(self._storage.node.state & EXPORTED)
 
     def _value(self) -> Node:
         """The current value. It stays valid only until the next write to this storage."""
