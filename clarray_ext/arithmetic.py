@@ -22,7 +22,7 @@ _KEYWORDS = frozenset(("out", "where", "dtype", "casting", "order", "subok", "si
 
 
 class Ufunc:
-    """A ufunc with NumPy's signature. Those for arithmetic also take `saturate` and `activation`."""
+    """A ufunc with NumPy's signature. Those for arithmetic also take the options of their row."""
 
     def __init__(self, row: Row) -> None:
         self.row = row
@@ -48,9 +48,12 @@ class Ufunc:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         row, nin = self.row, self.row.ufunc.nin
-        if kwargs and row.enhanced and ("saturate" in kwargs or "activation" in kwargs):
-            with options(**{name: kwargs.pop(name) for name in ("saturate", "activation") if name in kwargs}):
+        if kwargs and (given := kwargs.keys() & row.option_names):
+            with options(**{name: kwargs.pop(name) for name in given}):
                 return self(*args, **kwargs)
+        if kwargs and kwargs.get("out") is ...:  # asks for arrays even where the results have no axes
+            result = self(*args, **{**kwargs, "out": None})
+            return tuple(part[...] for part in result) if isinstance(result, tuple) else result[...]
         if kwargs or len(args) != nin:
             args, kwargs = args[:nin], self._checked_keywords(args, kwargs)
         for value in (*args, *kwargs.get("out", ())):

@@ -37,7 +37,7 @@ def __array_namespace_info__() -> Any: ...
 def __getattr__(name: str) -> Any: ...  # the rest of NumPy's names
 """
 UFUNC_KEYWORDS = "*, where: Any = ..., dtype: Any = ..., casting: str = ..., order: str = ..."
-ENHANCEMENTS = ", saturate: builtins.bool = ..., activation: str | Activation | None = ..."
+OPTIONS = {"saturate": "builtins.bool", "activation": "str | Activation | None"}
 TYPES_AND_CONSTANTS = "dtype e finfo iinfo inf intp nan newaxis pi errstate s_"
 
 
@@ -52,9 +52,11 @@ def imports():
 def ufunc_class(row):
     """A class's name and definition. Ufuncs of one kind share it."""
     nin, nout = row.ufunc.nin, row.ufunc.nout
-    name = "_Arithmetic" if row.enhanced else f"_Ufunc{nin}to{nout}"
+    name = "_Arithmetic" if row.enhanced else f"_{'Saturating' if row.overflows else 'Ufunc'}{nin}to{nout}"
     inputs = "x: Any" if nin == 1 else ", ".join(f"x{k + 1}: Any" for k in range(nin))
-    keywords = UFUNC_KEYWORDS + ENHANCEMENTS * row.enhanced + ", **kwargs: Any"
+    keywords = ", ".join(
+        [UFUNC_KEYWORDS, *(f"{n}: {OPTIONS[n]} = ..." for n in row.option_names), "**kwargs: Any"]
+    )
     result = "CLArray" if nout == 1 else f"tuple[{', '.join(['CLArray'] * nout)}]"
     call = f"def __call__(self, {inputs}, /, out: Any = ..., {keywords}) -> {result}: ..."
     return name, f"class {name}(Ufunc):\n    {call}"

@@ -144,8 +144,9 @@ def call(
     shape = _result_shape([*operands, mask], outs)
     targets = tuple(None if target is None else target._layout.dtype for target in outs)
     options = current_options()
-    saturate, activation = (options.saturate, options.activation) if row.enhanced else (False, None)
-    nodes = _saturating(row, operands, dtype, targets[0], mask, context) if saturate else None
+    saturate = options.saturate and "saturate" in row.option_names
+    activation = options.activation if row.enhanced else None
+    nodes = _saturating(row, operands, dtype, targets, mask, context) if saturate else None
     if nodes is None:
         loop = resolve(row, tuple(map(kind_of, operands)), targets, signature, casting)
         nodes = _results(row, loop, operands, mask, context)
@@ -270,23 +271,27 @@ def _refuse_negative(exponent: Any) -> None:
 
 
 def _saturating(
-    row: Row, operands: list[Any], dtype: Any, out_dtype: DType | None, mask: Any, context: Context
+    row: Row, operands: list[Any], dtype: Any, outs: Sequence[DType | None], mask: Any, context: Context
 ) -> list[Node] | None:
-    """None if the output is not an integer, where saturation has no effect."""
+    """None if an output is not an integer, where saturation has no effect."""
     kinds = tuple(map(kind_of, operands))
-    target = out_dtype if dtype is None else device_dtype(dtype)
-    if target is None:
-        target = resolve(row, kinds, (None,), None, "same_kind")[-1]
-    if target.kind not in "iu":
+    targets = [
+        (resolve(part, kinds, (None,), None, "same_kind")[-1] if out is None else out)
+        if dtype is None
+        else device_dtype(dtype)
+        for part, out in zip(row.parts or (row,), outs, strict=True)
+    ]
+    if any(target.kind not in "iu" for target in targets):
         return None
     if row.ufunc is not np.divide and all(np.dtype(kind).kind in "biu" for kind in kinds):
         if row is _POWER:
             _check_exponent(operands[1], mask)
-        node = saturated(row, operands[0], operands[1], target, context)
+        parts = zip(row.parts or (row,), targets, strict=True)
+        nodes = [saturated(part, operands, target, context) for part, target in parts]
     else:
-        (node,) = _results(row, resolve(row, kinds, (None,), None, "same_kind"), operands, mask, context)
-        node = saturating_cast(node, target)
-    return [node if out_dtype is None else saturating_cast(node, out_dtype)]
+        loop = resolve(row, kinds, (None,) * len(outs), None, "same_kind")
+        nodes = list(map(saturating_cast, _results(row, loop, operands, mask, context), targets))
+    return [n if out is None else saturating_cast(n, out) for n, out in zip(nodes, outs, strict=True)]
 
 
 def _masked(node: Node, mask: Any, target: View) -> Node:

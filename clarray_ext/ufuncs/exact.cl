@@ -48,3 +48,29 @@ INLINE exact exact_squared_difference(exact x, exact y) {
 }
 
 INLINE exact exact_prelu(exact x, exact y) { return x.negative ? exact_multiply(x, y) : x; }
+
+INLINE exact exact_negative(exact x) { return exact_of(x.size, !x.negative); }
+
+INLINE exact exact_absolute(exact x) { return exact_of(x.size, false); }
+
+INLINE exact exact_square(exact x) { return exact_multiply(x, x); }
+
+INLINE exact exact_remainder(exact x, exact y) {
+    ulong rest = x.size % max(y.size, 1UL);
+    return exact_of(rest && x.negative != y.negative ? y.size - rest : rest, y.negative);
+}
+
+// A negative count gives 0, as in NumPy.
+INLINE exact exact_left_shift(exact x, exact y) {
+    return exact_multiply(x, exact_of(y.negative ? 0 : y.size < 64 ? 1UL << y.size : ULONG_MAX, false));
+}
+
+INLINE exact exact_gcd(exact x, exact y) {
+    ulong a = x.size, b = y.size;
+    while (b) { ulong rest = a % b; a = b; b = rest; }
+    return exact_of(a, false);
+}
+
+INLINE exact exact_lcm(exact x, exact y) {
+    return exact_absolute(exact_multiply(exact_trunc_divide(x, exact_gcd(x, y)), y));
+}

@@ -56,9 +56,15 @@ class Row:
     code: Mapping[str, str | Code]
     identity: Callable[[DType], Any] | None = None  # given if a reduction may be reordered
     enhanced: bool = False  # takes `saturate` and `activation`
+    overflows: bool = False  # takes `saturate`, even if it is not enhanced
     parts: tuple["Row", ...] = ()
     # The forms of calls that have passed every check, nested by the layouts or types of `out` and the inputs.
     known: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def option_names(self) -> tuple[str, ...]:
+        """The options that apply to it, which are also keywords of its `cx` function."""
+        return ("saturate", "activation") if self.enhanced else ("saturate",) if self.overflows else ()
 
 
 @cache

@@ -1,5 +1,6 @@
 """Saturating integer arithmetic: the exact result, clamped to the output's dtype."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -18,10 +19,10 @@ def saturating_cast(node: Node, dtype: DType) -> Node:
     return node if node.dtype == dtype else apply(saturating_cast_op(node.dtype, dtype), node)
 
 
-def saturated(row: Row, x: Any, y: Any, target: DType, context: Context) -> Node:
+def saturated(row: Row, operands: Sequence[Any], target: DType, context: Context) -> Node:
     """The operands are integers or bools. A Python integer need not fit `target`."""
-    op = _exact_op(row, _dtype_of(x, target), _dtype_of(y, target), target)
-    return saturating_cast(apply(op, x, y, context=context), target)
+    op = _exact_op(row, tuple(_dtype_of(operand, target) for operand in operands), target)
+    return saturating_cast(apply(op, *operands, context=context), target)
 
 
 def _dtype_of(operand: Any, target: DType) -> DType:
@@ -34,27 +35,28 @@ def _dtype_of(operand: Any, target: DType) -> DType:
 
 
 @cache
-def _exact_op(row: Row, x: DType, y: DType, target: DType) -> Op:
+def _exact_op(row: Row, inputs: tuple[DType, ...], target: DType) -> Op:
     """The cheapest operation whose result clamps to the right answer."""
-    if x == y == target and row.name in ("add", "subtract"):
-        return Op(f"saturating_{row.name}", (x, y), target, f"{row.name[:3]}_sat(x, y)")
-    if x == y == target and row.name in ("minimum", "maximum"):
-        return row_op(row, (x, y), target)
-    low, high = _bounds(row.name, int_range(x), int_range(y))
+    if inputs == (target, target) and row.name in ("add", "subtract"):
+        return Op(f"saturating_{row.name}", inputs, target, f"{row.name[:3]}_sat(x, y)")
+    if inputs == (target, target) and row.name in ("minimum", "maximum"):
+        return row_op(row, inputs, target)
+    low, high = _bounds(row.name, int_range(inputs[0]), int_range(inputs[-1]))
     for wide in (INT32, INT64, UINT64):
         if int_range(wide)[0] <= low and high <= int_range(wide)[1]:
-            return row_op(row, (wide, wide), wide)
+            return row_op(row, (wide,) * len(inputs), wide)
     least, most = int_range(target)
+    arguments = ", ".join(f"EXACT({name})" for name in "xy"[: len(inputs)])
     code = f"""
-        exact r = exact_{row.name}(EXACT(x), EXACT(y));
+        exact r = exact_{row.name}({arguments});
         return r.negative ? -min(r.size, {-least}UL) : min(r.size, {most}UL);
     """
     helpers = (read_source(__file__, "exact.cl"),)
-    return Op(f"saturating_{row.name}", (x, y), target, code, TRANSCENDENTAL, helpers, lanewise=True)
+    return Op(f"saturating_{row.name}", inputs, target, code, TRANSCENDENTAL, helpers, lanewise=True)
 
 
 def _bounds(name: str, x: tuple[int, int], y: tuple[int, int]) -> tuple[float, float]:
-    """A range that holds both operands and every result."""
+    """A range that holds the operands and every result. With one operand, `y` is `x`."""
     differences = [a - b for a in x for b in y]
     products = [a * b for a in x for b in y]
     by_name: dict[str, list[Any]] = {
@@ -62,8 +64,14 @@ def _bounds(name: str, x: tuple[int, int], y: tuple[int, int]) -> tuple[float, f
         "subtract": differences,
         "multiply": products,
         "prelu": products,
+        "square": products,
         "squared_difference": [d * d for d in differences],
+        "negative": [-a for a in x],
+        "absolute": [abs(a) for a in x],
+        "gcd": [abs(a) for a in (*x, *y)],
+        "lcm": [abs(product) for product in products],
         "power": [np.inf],
+        "left_shift": [np.inf],
     }
     results = by_name.get(name, [-a for a in x if y[0] < 0])
     return min(*results, *x, *y), max(*results, *x, *y)

@@ -12,9 +12,16 @@ from .row import COMPLEX, INTEGER, REAL, Code, Row, complex_, complex_math, inte
 ROWS: dict[Any, Row] = {}
 
 
-def row(ufunc: np.ufunc, *, identity: Any = None, enhanced: bool = False, **code: str | Code) -> Row:
+def row(
+    ufunc: np.ufunc,
+    *,
+    identity: Any = None,
+    enhanced: bool = False,
+    overflows: bool = False,
+    **code: str | Code,
+) -> Row:
     start = identity if identity is None or callable(identity) else lambda dtype: identity
-    ROWS[ufunc] = Row(ufunc.__name__, ufunc, code, start, enhanced)
+    ROWS[ufunc] = Row(ufunc.__name__, ufunc, code, start, enhanced, overflows)
     return ROWS[ufunc]
 
 
@@ -64,19 +71,22 @@ row(
     f=Code("modulo_$T(x, y)", TRANSCENDENTAL, (REAL,)),
 )
 row(np.fmod, iu=integer("remainder_$T(x, y)"), f=Code("fmod(x, y)", TRANSCENDENTAL))
-two_outputs(np.divmod, dict(ROWS[np.floor_divide].code), dict(ROWS[np.remainder].code))
-row(np.negative, iu=integer("negate_$T(x)", 1), f="-x", c=_by_parts("-x.#"))
+ROWS[np.divmod] = Row(
+    "divmod", np.divmod, {}, overflows=True, parts=(ROWS[np.floor_divide], ROWS[np.remainder])
+)
+row(np.negative, overflows=True, iu=integer("negate_$T(x)", 1), f="-x", c=_by_parts("-x.#"))
 row(np.positive, iufc="x")
 row(np.conjugate, iuf="x", c=complex_("make_$T(x.re, -x.im)"))
 row(
     np.absolute,
+    overflows=True,
     bu="x",
     i=integer("x < ($T)0 ? negate_$T(x) : x", 1),
     f="fabs(x)",
     c=math("hypot(x.re, x.im)"),
 )
 row(np.fabs, f="fabs(x)")
-row(np.square, iu=_wrapping("*", "x"), f="x * x", c=complex_("times_$T(x, x)"))
+row(np.square, overflows=True, iu=_wrapping("*", "x"), f="x * x", c=complex_("times_$T(x, x)"))
 row(
     np.reciprocal,
     iu=integer("quotient_$T(($T)1, x)"),
@@ -115,9 +125,15 @@ row(
 )
 row(np.float_power, **_POWER)
 _EUCLID = "$U a = magnitude_$T(x), b = magnitude_$T(y); while (b) { $U rest = a % b; a = b; b = rest; }"
-row(np.gcd, identity=0, iu=Code(_EUCLID + " return a;", 4 * TRANSCENDENTAL, (INTEGER,), lanewise=True))
+row(
+    np.gcd,
+    identity=0,
+    overflows=True,
+    iu=Code(_EUCLID + " return a;", 4 * TRANSCENDENTAL, (INTEGER,), lanewise=True),
+)
 row(
     np.lcm,
+    overflows=True,
     iu=Code(
         _EUCLID + " return a ? ($W)magnitude_$T(x) / a * magnitude_$T(y) : 0;",
         4 * TRANSCENDENTAL,
@@ -307,5 +323,5 @@ row(np.bitwise_xor, identity=0, biu="x ^ y")
 row(np.invert, biu="~x")
 row(np.bitwise_count, iu=integer("convert_$R(popcount(magnitude_$T(x)))", 2))
 # OpenCL C takes a shift count modulo the width. NumPy shifts everything out.
-row(np.left_shift, iu=f"as_$U(y) < ($U)$BITS ? {_wrapping('<<')} : ($T)0")
+row(np.left_shift, overflows=True, iu=f"as_$U(y) < ($U)$BITS ? {_wrapping('<<')} : ($T)0")
 row(np.right_shift, iu="as_$U(y) < ($U)$BITS ? ($T)(x >> y) : x < ($T)0 ? ($T)-1 : ($T)0")

@@ -1,5 +1,6 @@
 """Expected values come from Python's unbounded integers."""
 
+import math
 import operator
 import threading
 
@@ -20,7 +21,11 @@ EXACT = {
     "squared_difference": lambda x, y: (x - y) ** 2,
     "prelu": lambda x, y: x if x > 0 else x * y,
     "power": lambda x, y: x ** min(y, 66 + y % 2),
+    "left_shift": lambda x, y: x << min(y, 66) if y >= 0 else 0,
+    "gcd": math.gcd,
+    "lcm": math.lcm,
 }
+UNARY = {"abs": abs, "negative": operator.neg, "square": lambda x: x * x}
 
 
 def clamped(values, dtype):
@@ -40,6 +45,32 @@ def test_the_exact_result_is_clamped(left, right, target, rng):
     for (name, exact), result in zip(EXACT.items(), in_one_kernel(results), strict=True):
         second = exponent if name == "power" else y
         assert_same(result, clamped(map(exact, x.tolist(), second.tolist()), target), name)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [("i1", "i1"), ("u1", "u1"), ("i4", "u4"), ("i8", "i8"), ("u8", "i8"), ("i8", "u8")]
+)
+def test_one_operand_and_two_results(source, target, rng):
+    x, y = edge_pairs(rng, source)
+    a, b = cx.asarray(x), cx.asarray(y)
+    results = [getattr(cx, name)(a, saturate=True, dtype=target) for name in UNARY]
+    results += cx.divmod(a, b, saturate=True, dtype=target)
+    expected = [map(exact, x.tolist()) for exact in UNARY.values()]
+    expected += zip(*map(lambda x, y: divmod(x, y) if y else (0, 0), x.tolist(), y.tolist()), strict=True)
+    for result, exact in zip(in_one_kernel(results), expected, strict=True):
+        assert_same(result, clamped(exact, target))
+
+
+def test_operators_saturate_without_taking_an_activation():
+    x = cx.asarray(np.int8([-128, 100]))
+    with cx.options(saturate=True, activation="relu"):
+        results = [abs(x), -x, np.square(x), x << 1, divmod(x, -1)[0], x.copy()]
+        results[-1] <<= 2
+    expected = [[127, 100], [127, -100], [127, 127], [-128, 127], [127, -100], [-128, 127]]
+    assert [result.tolist() for result in in_one_kernel(results)] == expected
+    assert abs(x).tolist() == [-128, 100]
+    with pytest.raises(TypeError, match="activation"):
+        cx.negative(x, activation="relu")
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "i4"])
