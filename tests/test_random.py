@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import clarray_ext as cx
+from clarray_ext.random import subsets
 from clarray_ext.random.stream import UP_TO
 from tests.support import assert_same, masked_context
 
@@ -141,3 +142,26 @@ def test_other_distributions_fall_back_repeatably():
         assert cx.random.default_rng(1).choice(["a", "a"]) == "a"
     with cx.options(fallback="raise"), pytest.raises(TypeError, match=r"numpy\.random\.poisson"):
         cx.random.poisson(3, 9)
+
+
+@pytest.mark.parametrize("count", [2**31 + 1, 2**32 - 1, 2**63 - 1])
+def test_a_few_of_a_huge_population(count):
+    picks = cx.random.default_rng(0).choice(count, (100, 20), replace=False).get()
+    assert picks.shape == (100, 20) and picks.dtype == np.int64 and len(np.unique(picks)) == picks.size
+    assert stats.kstest(picks.ravel() / count, "uniform").pvalue > 1e-3
+    assert cx.random.RandomState(0).choice(count, 0, replace=False).shape == (0,)
+    assert cx.random.default_rng(0).choice(cx.broadcast_to(cx.int8(7), 2**40), replace=False).item() == 7
+
+
+def test_sampling_in_pieces_gives_the_start_of_the_permutation(monkeypatch):
+    monkeypatch.setattr(subsets, "PIECE", 300)
+    whole, in_pieces = cx.random.default_rng(5), cx.random.default_rng(5)
+    for wanted in (0, 7, 250):
+        assert_same(in_pieces.choice(1000, wanted, replace=False), whole.permutation(1000)[:wanted].get())
+
+
+def test_repeated_draws_are_replaced(monkeypatch):
+    monkeypatch.setattr(subsets, "PIECE", 0)
+    monkeypatch.setattr(subsets, "MOST_KEYS", 0)
+    picks = cx.random.default_rng(5).choice(1000, 250, replace=False).tolist()
+    assert len(set(picks)) == len(picks) == 250 and picks != sorted(picks)

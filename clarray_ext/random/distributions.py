@@ -12,6 +12,7 @@ from ..dtypes import FLOAT64, UINT64, int_range
 from ..layout import Shape, broadcast_shapes
 from ..routines.results import deliver
 from .stream import NORMAL, UNIFORM, UP_TO, Stream
+from .subsets import distinct_integers, shuffled_range
 
 
 def _shape(size: Any, *parameters: Any) -> Shape:
@@ -131,15 +132,11 @@ def integers(
     return (stream.draw(UP_TO, shape, last) + first).astype(dtype, copy=False)
 
 
-def _shuffled_range(stream: Stream, count: int) -> Any:
-    return np.argsort(stream.draw(UP_TO, as_shape(count), 2**64 - 1))
-
-
 def permutation(stream: Stream, x: Any, axis: int = 0) -> Any:
     if np.ndim(x) == 0:
-        return _shuffled_range(stream, max(operator.index(x), 0))
+        return shuffled_range(stream, max(operator.index(x), 0))
     x = asarray(x)
-    return x.take(_shuffled_range(stream, x.shape[normalize_axis_index(axis, x.ndim)]), axis)
+    return x.take(shuffled_range(stream, x.shape[normalize_axis_index(axis, x.ndim)]), axis)
 
 
 def shuffle(stream: Stream, x: Any, axis: int = 0) -> None:
@@ -186,13 +183,10 @@ def choice(
         picks = np.searchsorted(ends / ends[-1], random(stream, shape), "right")
     elif wanted > (count if p is None else int(np.count_nonzero(p))):
         raise ValueError("Cannot take a larger sample than population when replace is False")
-    else:  # with weights: the first to arrive in a race of exponential clocks
-        order = (
-            _shuffled_range(stream, count)
-            if p is None
-            else np.argsort(standard_exponential(stream, count) / p)
-        )
-        picks = order[:wanted].reshape(shape)
+    elif p is None:
+        picks = distinct_integers(stream, count, wanted).reshape(shape)
+    else:  # the first to arrive in a race of exponential clocks
+        picks = np.argsort(standard_exponential(stream, count) / p)[:wanted].reshape(shape)
     return deliver(picks) if pool is None else pool.take(picks, axis)
 
 

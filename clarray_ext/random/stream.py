@@ -4,13 +4,14 @@ An element depends only on the seed, the number of the draw and its own index. S
 device and for every launch size, and is made inside whatever kernel uses it.
 """
 
+from collections.abc import Callable
 from threading import Lock
 from typing import Any
 
 import numpy as np
 
 from ..array import CLArray
-from ..cl.context import current_context
+from ..cl.context import Context, current_context
 from ..cl.rehearsal import Rehearsal
 from ..dtypes import FLOAT32, FLOAT64, INT64, UINT64, DType
 from ..graph.op import TRANSCENDENTAL, Op, Uniform, read_source
@@ -66,6 +67,15 @@ UP_TO = _sampler(
 )
 
 
+def _drawing_context() -> Context:
+    context = current_context()
+    if isinstance(context, Rehearsal):
+        raise ValueError(
+            "a configured function would repeat its random numbers at every run: pass them as an argument"
+        )
+    return context
+
+
 class Stream:
     """A key and a count of draws."""
 
@@ -83,16 +93,18 @@ class Stream:
             return self.draws - 1
 
     def draw(self, op: Op, shape: Shape, *extra: Any) -> Any:
-        context, layout = current_context(), dense(op.result, shape)
-        if isinstance(context, Rehearsal):
-            raise ValueError(
-                "a configured function would repeat its random numbers at every run: pass them as an argument"
-            )
+        context, layout = _drawing_context(), dense(op.result, shape)
         context.check_fits(layout.nbytes)
         operands = (x._value() if isinstance(x, CLArray) else x for x in extra)
         return CLArray._result(
             apply(op, index(context, shape), self._next_draw(), self.key, *operands, layout=layout)
         )
+
+    def draw_by_place(self, op: Op, *extra: Any) -> Callable[[CLArray], Any]:
+        """One draw, as a function from places to its elements there, so that it need not fit in memory."""
+        _drawing_context()
+        number, key = self._next_draw(), self.key
+        return lambda places: CLArray._of(apply(op, places._value(), number, key, *extra))
 
     def on_host(self) -> "np.random.BitGenerator":
         """One draw's worth of NumPy's bits, for what has no device version."""
