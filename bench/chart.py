@@ -8,16 +8,15 @@ from statistics import geometric_mean
 
 import matplotlib.pyplot as plt
 
-from .report import EAGER
+from .report import ANY_EAGER, by_workload, speed_up
 
 
 def main(results, picture):
-    seconds = {}
-    for entry in json.loads(Path(results).read_text()):
-        if entry["group"] == "application":
-            seconds.setdefault(re.sub(r", \d.*", "", entry["workload"]), {})[entry["peer"]] = entry["seconds"]
+    cells = [cell for cell in json.loads(Path(results).read_text()) if cell["group"] == "application"]
     ratios = sorted(
-        (min(row[p] for p in EAGER if p in row) / row["clarray"], name) for name, row in seconds.items()
+        (ratio, re.sub(r", \d.*", "", name))
+        for name, row in by_workload(cells).items()
+        if (ratio := speed_up(row, ANY_EAGER))
     )
     values, names = zip(*ratios, strict=True)
     plt.rcParams["svg.fonttype"] = "none"
@@ -26,9 +25,8 @@ def main(results, picture):
     axes.axvline(1, color="#555", linewidth=1)
     axes.margins(x=0.08, y=0.02)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle(
-        f"Speed-up over the fastest eager peer: geometric mean {geometric_mean(values):.1f}x", size=11
-    )
+    title = "Speed-up over the fastest eager peer, built-in functions included"
+    figure.suptitle(f"{title}: geometric mean {geometric_mean(values):.1f}x", size=11)
     figure.savefig(picture, metadata={"Date": None})
 
 

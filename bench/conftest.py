@@ -1,8 +1,8 @@
 """What each process of `python -m bench` does besides timing: its share, its turns and its results."""
 
-import importlib.metadata
 import json
 import os
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -10,29 +10,35 @@ import pytest
 
 import clarray_ext as cx
 
-from .peers import peer, peer_names
 from .workload import WORKLOADS
 
 os.environ["CUDA_CACHE_DISABLE"] = "1"  # or a first call might find its kernel built
 
-_results = []
+PACKAGES = ("numpy", "pyopencl", "numexpr", "cupy", "torch", "jax", "cv2")
 
 
 def pytest_addoption(parser):
     parser.addoption("--folder", type=Path, help="for the results and the locks")
     parser.addoption("--share", default="0/1", type=lambda text: tuple(map(int, text.split("/"))))
+    parser.addoption("--patience", default=90, type=float, help="seconds that a first call may take")
 
 
+def _result_file(config, item):
+    return (folder := config.getoption("--folder")) and folder / f"{item.number:05}.json"
+
+
+@pytest.hookimpl(trylast=True)  # after -k, so that what is left is shared evenly
 def pytest_collection_modifyitems(config, items):
     """Workloads with one code go to one process, which computes their reference once."""
     job, jobs = config.getoption("--share")
-    codes = list(dict.fromkeys(work.code for work in WORKLOADS.values()))
+    codes, mine = {}, []
     for number, item in enumerate(items):
         item.number = number
-    names = {item: item.callspec.params["name"] for item in items if hasattr(item, "callspec")}
-    items[:] = [
-        i for i in items if (codes.index(WORKLOADS[names[i]].code) if i in names else 0) % jobs == job
-    ]
+        code = WORKLOADS[item.callspec.params["name"]].code if hasattr(item, "callspec") else item
+        begun = (file := _result_file(config, item)) and file.exists()
+        if codes.setdefault(code, len(codes)) % jobs == job and not begun:
+            mine.append(item)
+    items[:] = mine
 
 
 @pytest.fixture
@@ -47,21 +53,23 @@ def alone(request):
             yield turns.alone
 
 
-@pytest.fixture(autouse=True)
-def collect(request, benchmark):
-    yield
-    if benchmark.stats:
-        seconds = benchmark.stats.stats.median / benchmark.extra_info["calls"]
-        _results.append(benchmark.extra_info | {"seconds": seconds, "number": request.node.number})
+class Cell:
+    """One peer's result on one workload. It is saved at each change, in case the process dies."""
+
+    def __init__(self, file):
+        self._file, self._facts = file, {}
+
+    def update(self, **facts):
+        self._facts.update(facts)
+        if self._file:
+            self._file.write_text(json.dumps(self._facts))
 
 
-def pytest_sessionfinish(session):
-    if _results and (folder := session.config.getoption("--folder")):
-        device = cx.current_context().device
-        packages = {name.split(".")[0] for name in peer_names()[1:]}
-        versions = {name: peer(name).xp.__version__ for name in sorted(packages - {"jax"})}
-        for name in ("numpy", "pyopencl", *packages & {"jax"}):
-            versions[name] = importlib.metadata.version(name)
-        listed = ", ".join(f"{name} {version}" for name, version in versions.items())
-        setup = f"{device}, driver {device.driver}\n{listed}"
-        (folder / f"{os.getpid()}.json").write_text(json.dumps({"setup": setup, "results": _results}))
+@pytest.fixture
+def cell(request):
+    device = cx.current_context().device
+    cell = Cell(_result_file(request.config, request.node))
+    cell.update(device=f"{device}, driver {device.driver}")
+    yield cell
+    loaded = [sys.modules[name] for name in PACKAGES if name in sys.modules]
+    cell.update(packages=[f"{module.__name__} {module.__version__}" for module in loaded])

@@ -246,9 +246,11 @@ def table(size, rows):
         lines.append(
             [f"{row.ratio:.2f}", row.expression, row.dtype, *times, *sizes, "DIFFERS" * (not row.agrees)]
         )
+    ratios = [row.ratio for row in rows if row.agrees]
     summary = (
-        f"{size:.3g} elements: geometric mean {statistics.geometric_mean(row.ratio for row in rows):.2f}, "
-        f"{sum(row.ratio < 0.8 for row in rows)} of {len(rows)} rows under 0.8"
+        f"{size:.3g} elements: geometric mean {statistics.geometric_mean(ratios or [np.nan]):.2f}, "
+        f"{sum(ratio < 0.8 for ratio in ratios)} of {len(ratios)} rows under 0.8; "
+        f"{len(rows) - len(ratios)} more differ and are left out"
     )
     return "\n".join([summary, "", *("| " + " | ".join(cells) + " |" for cells in lines), ""])
 

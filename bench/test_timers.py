@@ -7,16 +7,17 @@ import clarray_ext as cx
 from .workload import uniform
 
 
-def test_bare_timing_loop(benchmark, alone):
+def test_bare_timing_loop(benchmark, alone, cell):
     a, b = map(cx.asarray, uniform(2)(None))
     np.divide(a, b).wait()
-    benchmark.extra_info.update(
+    cell.update(
         workload="a / b, in a timing loop that never waits",
         group="timer",
         peer="clarray",
-        calls=1,
+        own=False,
         nbytes=3 * a.nbytes,
     )
     with alone():
         benchmark(np.divide, a, b)
         cx.synchronize()
+    cell.update(seconds=benchmark.stats.stats.median, agrees=True)

@@ -2,14 +2,38 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from .peers import Peer, on_gpu
+from .peers import COMPILERS, Peer, on_gpu, package
 
 Code = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Staged:
+    """Code with a step that is not timed: `set_up(xp, compile, *arrays)` returns the function to time.
+
+    It is for code that keeps state between calls, or that hands only some of its parts to a compiler.
+    """
+
+    set_up: Code
+
+
+def bind(code: Code | Staged | str, peer: Peer, arrays: Sequence[Any]) -> Callable[[], Any]:
+    """A function of no arguments that runs the code on the peer's arrays."""
+    if isinstance(code, str):
+        return partial(peer.xp.evaluate, code, dict(zip("abcdefgh", arrays, strict=False)))
+    if isinstance(code, Staged):
+        return code.set_up(peer.xp, peer.compile, *arrays)
+    xp = peer.xp
+
+    def run(*arrays: Any) -> Any:
+        return code(xp, *arrays)
+
+    return partial(peer.compile(run) if peer.compile else run, *arrays)
 
 
 @dataclass(frozen=True)
@@ -19,56 +43,51 @@ class Workload:
     `versions` holds other code for a peer that needs it, by the peer's name or its package's, and None
     for one that cannot run this. numexpr's is an expression over the inputs, named a, b, c. It and
     OpenCV run only the workloads that give them a version.
+
+    `own_forms` holds, by the peer's name, what its users would write with its built-in functions. That is
+    timed as well as the version above.
     """
 
     name: str
     group: str
     inputs: Callable[[np.random.Generator], Sequence[np.ndarray]]
-    code: Code
-    versions: Mapping[str, Code | str | None] = field(default_factory=dict)
+    code: Code | Staged
+    versions: Mapping[str, Code | Staged | str | None] = field(default_factory=dict)
+    own_forms: Mapping[str, Code | Staged] = field(default_factory=dict)
     # For a peer that holds this data in a type of its own: (peer's arrays) -> the arguments of its code.
     prepare: Mapping[str, Code] = field(default_factory=dict)
-    compilers: bool = False  # also time cupy.fuse, torch.compile and jax.jit
+    compilers: Sequence[str] = ()  # those to time as well
     nbytes: Callable[..., int] | None = None  # of the inputs; by default, every input and output once
     rtol: float = 1e-5
     atol: float = 1e-6
+    outliers: float = 0  # the share of elements that may be out of tolerance
+    steps: int = 1  # in one call; the time reported is for one of them
     wait_each: bool = False  # wait after every call, or an output that another has used is never stored
     from_host: bool = False  # the time includes uploading the inputs
     to_host: bool = False  # and downloading the results
 
-    def runs_on(self, name: str) -> bool:
-        if "." in name and not self.compilers:
-            return False
-        return self._version(name) is not None
-
-    def _version(self, name: str) -> Code | str | None:
+    def version(self, name: str, own: bool) -> Code | Staged | str | None:
+        """What that peer runs, if anything."""
+        if name in COMPILERS and name not in self.compilers:
+            return None
+        if own:
+            return self.own_forms.get(name)
         default = None if name in ("numexpr", "opencv") else self.code
-        return self.versions.get(name, self.versions.get(name.split(".")[0], default))
-
-    def function(self, peer: Peer) -> Code:
-        """The workload as a function of the peer's arrays."""
-        code = self._version(peer.name)
-        if isinstance(code, str):
-            return lambda *arrays: peer.xp.evaluate(code, dict(zip("abcdefgh", arrays, strict=False)))
-
-        def run(*arrays: Any) -> Any:
-            return code(peer.xp, *arrays)
-
-        return peer.compile(run) if peer.compile else run
+        return self.versions.get(name, self.versions.get(package(name), default))
 
 
 WORKLOADS: dict[str, Workload] = {}
 
 
-def workload(name: str, group: str, inputs: Callable[..., Any], code: Code, **details: Any) -> None:
+def workload(name: str, group: str, inputs: Callable[..., Any], code: Code | Staged, **details: Any) -> None:
     WORKLOADS[name] = Workload(name, group, inputs, code, **details)
 
 
 def application(name: str, inputs: Callable[..., Any], code: Code, **details: Any) -> None:
     """A whole program, timed with its data on the device and again from host array to host array."""
-    workload(name, "application", inputs, code, wait_each=True, **details)
-    trip = details | {"from_host": True, "to_host": True, "compilers": False}
-    workload(f"{name}, host to host", "round trip", inputs, code, **trip)
+    workload(name, "application", inputs, code, wait_each=True, compilers=COMPILERS, **details)
+    trip = details | {"from_host": True, "to_host": True, "own_forms": {}}  # transfers take nearly all of it
+    workload(f"{name}, host to host", "application, host to host", inputs, code, **trip)
 
 
 def side() -> int:

@@ -4,6 +4,7 @@ import numpy as np
 
 import clarray_ext as cx
 
+from ..peers import COMPILERS
 from ..workload import uniform, workload
 
 workload("copy", "ufunc", uniform(1), lambda xp, a: a.copy(), versions={"torch": lambda xp, a: a.clone()})
@@ -65,7 +66,7 @@ workload(
     uniform(2),
     clipped_ratio,
     versions={"numexpr": _numexpr_clipped_ratio},
-    compilers=True,
+    compilers=COMPILERS,
 )
 
 

@@ -1,13 +1,14 @@
 """Filters and resize. OpenCV gives the reference, since SciPy takes minutes; "numpy" times SciPy."""
 
 import importlib
+from functools import partial
 
 import numpy as np
 
 import clarray_ext as cx
 
 from ..peers import on_gpu
-from ..workload import application, uniform, workload
+from ..workload import Staged, application, uniform, workload
 
 MEAN, DEVIATION = np.float32([123.7, 116.3, 103.5]), np.float32([58.4, 57.1, 57.4])
 SCIPY_FILTERS = {"median": "median_filter", "min": "minimum_filter", "max": "maximum_filter"}
@@ -129,6 +130,42 @@ def _prepare_with_opencv(xp, frames, dark):
     return np.ascontiguousarray(((small - MEAN) / DEVIATION).transpose(0, 3, 1, 2))
 
 
+def _median_3x3(xp, frames):
+    """From minima and maxima, for PyTorch and JAX, which have no median filter."""
+
+    def in_order(a, b, c):
+        low, high = xp.minimum(a, b), xp.maximum(a, b)
+        return xp.minimum(low, c), xp.maximum(low, xp.minimum(high, c)), xp.maximum(high, c)
+
+    def across(x):
+        return x[:, :, :-2], x[:, :, 1:-1], x[:, :, 2:]
+
+    p = xp.concatenate([frames[:, :1], frames, frames[:, -1:]], axis=1)
+    p = xp.concatenate([p[:, :, :1], p, p[:, :, -1:]], axis=2)
+    lows, middles, highs = map(across, in_order(p[:, :-2], p[:, 1:-1], p[:, 2:]))
+    low = xp.maximum(xp.maximum(lows[0], lows[1]), lows[2])
+    high = xp.minimum(xp.minimum(highs[0], highs[1]), highs[2])
+    return in_order(low, in_order(*middles)[1], high)[1]
+
+
+def _prepare_with_torch(torch, compile, frames, dark):
+    mean, deviation = (torch.tensor(x, device=frames.device)[:, None, None] for x in (MEAN, DEVIATION))
+
+    def prepare(frames, dark):
+        clean = _median_3x3(torch, torch.maximum(frames, dark) - dark).permute(0, 3, 1, 2)
+        small = torch.nn.functional.interpolate(clean.float(), (224, 224), mode="bilinear")
+        return ((small - mean) / deviation).contiguous()
+
+    return partial(compile(prepare) if compile else prepare, frames, dark)
+
+
+def _prepare_with_jax(xp, frames, dark):
+    clean = _median_3x3(xp, xp.maximum(frames, dark) - dark).astype("f4")
+    resize = importlib.import_module("jax.image").resize
+    small = resize(clean, (len(clean), 224, 224, 3), "bilinear", antialias=False)
+    return ((small - MEAN) / DEVIATION).transpose(0, 3, 1, 2)
+
+
 application(
     "image preprocessing",
     _frames_and_dark,
@@ -137,7 +174,9 @@ application(
         "clarray": _prepare,
         "numpy": _prepare_with_scipy,
         "cupy": _prepare_with_scipy,
-        "torch": None,
+        "cupy.fuse": None,
+        "torch": Staged(_prepare_with_torch),
+        "jax.jit": _prepare_with_jax,
         "opencv": _prepare_with_opencv,
     },
     atol=2e-3,
