@@ -95,8 +95,8 @@ def _require(values: Any, test: Callable[[Any], Any], rule: str) -> None:
         check(values.take(test(values).argmin(keepdims=True), mode="clip")._value(), judge)
 
 
-def checked_scale(scale: Any) -> Any:
-    """As float32, or as float16 if it is that already."""
+def checked_scale(scale: Any, may_be_zero: bool) -> Any:
+    """As float32, or as float16 if it is that already. Stored models give 0 to a block of zeros."""
     given = _numbers("scale", scale)
     dtype = FLOAT16 if given.dtype == FLOAT16 else FLOAT32
 
@@ -104,8 +104,11 @@ def checked_scale(scale: Any) -> Any:
         with np.errstate(over="ignore"):
             return values.astype(dtype, copy=False)
 
-    rule = f"scale must be positive and finite as a {dtype}"
-    _require(given, lambda values: ((x := narrowed(values)) > 0) & (x < np.inf), rule)
+    def usable(values: Any) -> Any:
+        good = np.isfinite(x := narrowed(values)) & (x != 0)
+        return good | (values == 0) if may_be_zero else good
+
+    _require(given, usable, f"scale must be finite and nonzero as a {dtype}")
     return narrowed(given)
 
 

@@ -1,6 +1,6 @@
 """QuantizedArray, and the functions that make one."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from math import gcd, prod
 from typing import Any, Self
 
@@ -50,7 +50,7 @@ class QuantizedArray(RealValued):
         shifted = isinstance(zero_point, CLArray) or bool(np.any(zero_point))
         codes, row = checked_codes(codes, scheme, shifted)
         shared = Granularity(codes.shape, axis, block_size)
-        scale = shared.arrange("scale", checked_scale(scale), codes.context)
+        scale = shared.arrange("scale", checked_scale(scale, may_be_zero=True), codes.context)
         zero_point = checked_zero_point(zero_point, row, shared, codes.context)
         codes = shared.to_store(codes)
         data = stored_codes(codes, row)
@@ -185,6 +185,8 @@ class QuantizedArray(RealValued):
         """The real values as a NumPy array."""
         return self.dequantize().get()
 
+    to_numpy = get  # the name that matplotlib looks for
+
     def wait(self) -> Self:
         """Compute the codes, block until the device has finished, and return the array."""
         for array in self._store.arrays:
@@ -208,11 +210,13 @@ class QuantizedArray(RealValued):
         """An array with its own memory, which holds no more than this one needs."""
         if isinstance(self._store, BlockStore):
             return self._over(*self._store.cropped(self._window))
-        return self._with_codes(self.codes.copy())
-
-    def _with_codes(self, codes: CLArray) -> "QuantizedArray":
         shared = {"axis": self.axis, "block_size": self.block_size}
-        return QuantizedArray(codes, self.scale, self.zero_point, scheme=self.scheme, **shared)
+        copy = QuantizedArray(self.codes.copy(), self.scale, self.zero_point, scheme=self.scheme, **shared)
+        return copy._calibrating(self._store.calibrated)
+
+    def _calibrating(self, names: Collection[str]) -> "QuantizedArray":
+        assert isinstance(self._store, CodedStore)
+        return self._over(self._store.calibrating(names), self._window)
 
     def __copy__(self) -> "QuantizedArray":
         return self.copy()
@@ -259,7 +263,7 @@ class QuantizedArray(RealValued):
         return map(self.__getitem__, range(len(self)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        """Quantize real values into this array's parameters."""
+        """Quantize real values. Parameters that were calibrated follow them, and given ones stay."""
         key = key if type(key) is tuple else (key,)
         if not is_basic(key):
             raise IndexError("a QuantizedArray is assigned through integers and slices only")
@@ -316,7 +320,7 @@ def quantize(
     by_default = block_size is None and axis is None and scale is None and x.ndim
     shared = Granularity(x.shape, axis, row.block_size if by_default else block_size)
     if scale is not None:
-        scale = shared.arrange("scale", checked_scale(scale), x.context)
+        scale = shared.arrange("scale", checked_scale(scale, may_be_zero=False), x.context)
     if zero_point is not None:
         zero_point = checked_zero_point(zero_point, row, shared, x.context)
     x = shared.to_store(x)

@@ -6,7 +6,7 @@ aligned to two bytes at best; apart, a GPU reads them sixteen bytes at a time.
 
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class BlockStore:
     scheme: Format
     shape: Shape
     arrays: list[CLArray]  # for each field, in C order: (*shape[:-1], blocks, the field's bytes)
+    calibrated: ClassVar[tuple[str, ...]] = ("scale",)
 
     @classmethod
     def from_bytes(cls, raw: CLArray, format: Format, shape: Shape) -> Self:

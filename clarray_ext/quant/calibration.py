@@ -3,12 +3,15 @@
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from ..array import CLArray
 from ..dtypes import COMPLEX64, FLOAT32
 from ..graph.launcher import compute_all
 from ..graph.op import DIVISION, Op
 from ..graph.record import apply
 from ..kernels.reduce import Reducer, reduce
+from ..options import options
 from .schemes import Scheme
 
 _FINITE = Op("finite", (FLOAT32,), FLOAT32, "fabs(x) < INFINITY ? x : 0")
@@ -31,15 +34,13 @@ _RANGE = Reducer(
 )
 
 
-def calibrate(
-    x: CLArray, scheme: Scheme, axis: int | None, block_size: int | None, scale: Any, zero_point: Any
-) -> tuple[Any, Any]:
-    """The scale and the zero point, with a choice for each that is None. Blocks run along the last axis."""
-    if zero_point is None and scheme.centred:
-        zero_point = scheme.dtype.type(0)
-    if scale is not None and zero_point is not None:
-        return scale, zero_point
-    ranges = _block_ranges(x, block_size) if block_size else _ranges(x, set(range(x.ndim)) - {axis})
+def group_ranges(x: CLArray, axis: int | None, block_size: int | None) -> CLArray:
+    """The range of each group of elements that share their parameters. Blocks run along the last axis."""
+    return _block_ranges(x, block_size) if block_size else _ranges(x, set(range(x.ndim)) - {axis})
+
+
+def calibrate(ranges: CLArray, scheme: Scheme, scale: Any, zero_point: Any) -> tuple[Any, Any]:
+    """The scale and the zero point, with a choice for each that is None."""
     chosen = []
 
     def choose(op: Op, *known: Any) -> CLArray:
@@ -57,6 +58,15 @@ def calibrate(
         zero_point = choose(zero_point_op(scheme), scale)
     compute_all(chosen)
     return scale, zero_point
+
+
+def fits(ranges: CLArray, scheme: Scheme, scale: Any, zero_point: Any) -> Any:
+    """Whether each range can be encoded, under a positive scale, with no more error than rounding gives."""
+    with options(saturate=False, activation=None), np.errstate(all="ignore"):
+        if scheme.levels:
+            return np.maximum(-ranges.real, ranges.imag) <= scale * scheme.levels.largest
+        low, high = (end / scale + zero_point for end in (ranges.real, ranges.imag))
+        return (low >= scheme.low - 0.5) & (high <= scheme.high + 0.5)
 
 
 def _ranges(x: CLArray, axes: set[int]) -> CLArray:
@@ -107,5 +117,6 @@ def fitting_scale_op(scheme: Scheme) -> Op:
 
 @cache
 def zero_point_op(scheme: Scheme) -> Op:
-    code = f"convert_$R(convert_int$N(rint(fmin({scheme.low} - DIVIDE(x.re, y), {scheme.high}.0f))))"
+    lowest = "DIVIDE((y < 0 ? x.im : x.re), y)"
+    code = f"convert_$R(convert_int$N(rint(fmin({scheme.low} - {lowest}, {scheme.high}.0f))))"
     return Op("calibrate", (COMPLEX64, FLOAT32), scheme.dtype, code, 2 * DIVISION)

@@ -1,5 +1,6 @@
 """The store of a Scheme: codes, with a scale and a zero point for the tensor, each index or each block."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
@@ -11,11 +12,13 @@ from ..array import CLArray, asarray
 from ..cl.context import Context
 from ..dtypes import FLOAT32, FLOAT64, UINT8, DType
 from ..graph import record
+from ..graph.launcher import compute_all
 from ..graph.node import Node
 from ..graph.op import Op
 from ..graph.write import write
 from ..layout import Layout, Shape, broadcast_strides, dense, dense_like
-from .calibration import calibrate
+from .calibration import calibrate, fits, group_ranges
+from .groups import Groups
 from .pack import NIBBLES, calibrate_and_pack, pack, packs_in_one_pass
 from .readers import block_parameter_op, field_op, is_aligned
 from .schemes import Scheme, decode_op, encode_op
@@ -23,6 +26,7 @@ from .selection import Picked, Selection, Window, position_dtype
 
 # A host scalar, or an array with an axis for each of the store's: of length 1 where it does not vary.
 Parameter: TypeAlias = np.generic | CLArray
+PARAMETERS = ("scale", "zero_point")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,8 @@ class CodedStore:
     zero_point: Parameter
     axis: int | None  # along which the parameters vary
     block_size: int | None
+    # The PARAMETERS that writes choose anew. Each is the store's own array, with an element for each group.
+    calibrated: tuple[str, ...] = ()
 
     @classmethod
     def encode(
@@ -50,6 +56,11 @@ class CodedStore:
     ) -> Self:
         """Calibrates each parameter that is None."""
         missing = scale is None and zero_point is None
+        if zero_point is None and scheme.centred:
+            zero_point = scheme.dtype.type(0)
+        calibrated = tuple(
+            name for name, given in zip(PARAMETERS, (scale, zero_point), strict=True) if given is None
+        )
         if (
             missing
             and scheme.is_packed
@@ -60,12 +71,26 @@ class CodedStore:
                 CLArray._of, calibrate_and_pack(x._value(), scheme, block_size, rounding)
             )
             return cls(
-                scheme, x.shape, data, scale, rest[0] if rest else scheme.dtype.type(0), axis, block_size
+                scheme, x.shape, data, scale, rest[0] if rest else zero_point, axis, block_size, calibrated
             )
-        scale, zero_point = calibrate(x, scheme, axis, block_size, scale, zero_point)
-        outline = cls(scheme, x.shape, x, scale, zero_point, axis, block_size)
+        if calibrated:
+            scale, zero_point = calibrate(group_ranges(x, axis, block_size), scheme, scale, zero_point)
+        outline = cls(scheme, x.shape, x, scale, zero_point, axis, block_size, calibrated)
         codes = CLArray._of(outline._encoded(Window.whole(x.shape), x._value(), rounding))
         return replace(outline, data=stored_codes(codes, scheme))
+
+    def calibrating(self, names: Collection[str]) -> Self:
+        """A store of the same codes, whose writes choose these parameters anew."""
+        if self.block_size:
+            shape = (*self.shape[:-1], -(-self.shape[-1] // self.block_size))
+        else:
+            shape = tuple(n if axis == self.axis else 1 for axis, n in enumerate(self.shape))
+        own: dict[str, Any] = {
+            name: np.broadcast_to(asarray(getattr(self, name), device=self.context), shape).copy()
+            for name in PARAMETERS
+            if name in names
+        }
+        return replace(self, calibrated=tuple(own), **own)
 
     @property
     def context(self) -> Context:
@@ -146,7 +171,8 @@ class CodedStore:
             picked = Picked(Window.whole(self.shape), (*[slice(None)] * axis, indices))
             data = stored_codes(self.codes(picked), self.scheme)
         parameters = take(self.scale), take(self.zero_point)
-        return type(self)(self.scheme, shape, asarray(data), *parameters, along, block_size)
+        store = type(self)(self.scheme, shape, asarray(data), *parameters, along, block_size)
+        return store.calibrating(self.calibrated)
 
     # Writing
 
@@ -158,8 +184,51 @@ class CodedStore:
             raise ValueError("the codes of the quantized output are read-only")
 
     def write(self, window: Window, values: CLArray) -> None:
-        """Encode values of the window's shape with the parameters that are there."""
-        codes = self._encoded(window, values._value(), "even")
+        """Encode values of the window's shape."""
+        if not self.calibrated:
+            self._write_codes(window, self._encoded(window, values._value(), "even"))
+            return
+        groups = Groups.touched_by(window, self.shape, self.axis, self.block_size)
+        with self.context.lock:
+            new = self._recalibrated(groups, values)
+            codes = new._encoded(Window.whole(new.shape), new.data._value(), "even")
+            compute_all([codes])
+
+            def store() -> None:
+                self._write_codes(groups.elements, codes)
+                for name in self.calibrated:
+                    write(groups.parameters.of(getattr(self, name)), getattr(new, name)._value())
+
+            try:
+                store()
+            except KeyboardInterrupt:  # new codes under old parameters would be wrong values
+                store()
+                raise
+
+    def _recalibrated(self, groups: Groups, values: CLArray) -> Self:
+        """The touched groups after a write, with their parameters, and with real values as `data`."""
+        shared, shape = (self.axis, self.block_size), groups.elements.shape
+        is_whole = values.size == groups.elements.size
+        if is_whole:
+            merged = groups.written.spread(values)
+        else:
+            merged = CLArray._of(self.values(groups.elements, FLOAT32))
+            groups.written.of(merged)[...] = 0
+            others = group_ranges(merged, *shared)
+            groups.written.of(merged)[...] = values
+        old = {name: getattr(self, name) for name in PARAMETERS}
+        old |= {name: groups.parameters.of(part) for name, part in old.items() if isinstance(part, CLArray)}
+        ranges = group_ranges(merged, *shared)
+        given = (None if name in self.calibrated else part for name, part in old.items())
+        new = dict(zip(PARAMETERS, calibrate(ranges, self.scheme, *given), strict=True))
+        if not is_whole:  # new parameters round a group's other values again, so keep the old if they serve
+            keep = others != 0
+            if "scale" in self.calibrated:
+                keep = keep & fits(ranges, self.scheme, *old.values())
+            new |= {name: np.where(keep, old[name], new[name]) for name in self.calibrated}
+        return replace(self, shape=shape, data=merged, **new)
+
+    def _write_codes(self, window: Window, codes: Node) -> None:
         if not self.scheme.is_packed:
             write(window.of(self.data), codes)
             return

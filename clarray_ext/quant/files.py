@@ -1,13 +1,14 @@
 """Saving and loading. docs/quantization.md describes the format; pickles hold the same records."""
 
+import io
 import json
 import os
 import shutil
 import uuid
 import zipfile
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,12 @@ import numpy as np
 
 from ..array import CLArray, as_shape, asarray
 from ..dtypes import UINT8, device_dtype
+from ..errors import BuildError, DeviceError
 from ..graph.host import host_array
 from .arguments import find_scheme
 from .array import QuantizedArray, from_blocks
 from .blocks import BlockStore
+from .coded import PARAMETERS
 from .schemes import SCHEMES
 from .selection import Window
 
@@ -41,6 +44,7 @@ def to_record(q: QuantizedArray) -> Record:
     if not isinstance(store.zero_point, CLArray):
         zero_point = np.asarray(store.zero_point)
     entry = {"scheme": q.scheme, "shape": q.shape, "axis": q.axis, "block_size": q.block_size}
+    entry |= {"calibrated": store.calibrated} if store.calibrated else {}
     return entry, {"codes": codes, "scale": q.scale.get(), "zero_point": zero_point}
 
 
@@ -56,7 +60,11 @@ def from_record(entry: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Q
         pairs = np.stack([codes << 4, codes], axis=-1).view(scheme.dtype) >> 4
         codes = pairs.ravel()[: prod(shape)]
     shared = {"axis": entry["axis"], "block_size": entry["block_size"]}
-    return QuantizedArray(codes.reshape(shape), arrays["scale"], arrays["zero_point"], scheme=name, **shared)
+    q = QuantizedArray(codes.reshape(shape), arrays["scale"], arrays["zero_point"], scheme=name, **shared)
+    calibrated = entry.get("calibrated", ())
+    if not set(calibrated) <= set(PARAMETERS[: 2 - scheme.centred]):
+        raise ValueError(f"{name} does not calibrate {calibrated}")
+    return q._calibrating(calibrated)
 
 
 def _checked_window(view: Mapping[str, Any], stored: tuple[int, ...]) -> Window:
@@ -68,6 +76,9 @@ def _checked_window(view: Mapping[str, Any], stored: tuple[int, ...]) -> Window:
         and len(window.shape) == len(window.axes) == len(window.steps)
         and len(window.starts) == len(stored)
         and len(along) == len(set(along) & set(range(len(stored))))
+        and all(n <= 1 for n, axis in zip(window.shape, window.axes, strict=True) if axis is None)
+        and all(0 < abs(step) <= max(*stored, 1) for step in window.steps)
+        and all(0 <= start <= n for start, n in zip(window.starts, stored, strict=True))
     )
     for stored_axis, start in enumerate(window.starts if valid and window.size else ()):
         axis = window.find(stored_axis)
@@ -122,23 +133,32 @@ def load(path: str | os.PathLike[str]) -> dict[str, QuantizedArray | CLArray]:
         try:
             with zipfile.ZipFile(file) as archive:
                 return _read_members(archive)
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise ValueError(
-                f"cannot load {path}: it is truncated, damaged or no .npz file ({error})"
-            ) from error
+        except (MemoryError, BuildError, DeviceError):  # not the file's fault
+            raise
         except KeyError as error:
             raise ValueError(
                 f"cannot load {path}: it lacks a part that cx.quant.save writes ({error})"
             ) from error
         except (ValueError, TypeError) as error:
             raise ValueError(f"cannot load {path}: {error}") from error
+        except Exception as error:  # zipfile, its codecs and the parsers each fail in their own ways
+            raise ValueError(
+                f"cannot load {path}: it is truncated, damaged or no .npz file ({error!r})"
+            ) from error
+
+
+def _read_array(archive: zipfile.ZipFile, member: str) -> np.ndarray:
+    """Reads all of a member before trusting its header, since only then is the checksum tested."""
+    content = archive.read(f"{member}.npy")
+    stream, npy = io.BytesIO(content), np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, is_fortran, dtype = read_header(stream)
+    values = np.frombuffer(content, dtype, offset=stream.tell())
+    return values.reshape(as_shape(shape), order="F" if is_fortran else "C")
 
 
 def _read_members(archive: zipfile.ZipFile) -> dict[str, QuantizedArray | CLArray]:
-    def read(member: str) -> np.ndarray:
-        with archive.open(f"{member}.npy") as stream:
-            return np.lib.format.read_array(stream, allow_pickle=False)
-
+    read = partial(_read_array, archive)
     header = json.loads(read("header").tobytes())
     if (header["format"], header["version"]) != (FORMAT, VERSION):
         raise ValueError(
@@ -147,6 +167,8 @@ def _read_members(archive: zipfile.ZipFile) -> dict[str, QuantizedArray | CLArra
         )
     found: dict[str, QuantizedArray | CLArray] = {}
     for number, entry in enumerate(header["arrays"]):
+        if not isinstance(entry["name"], str) or entry["name"] in found:
+            raise ValueError(f"the name {entry['name']!r} is repeated or is no string")
         if entry["scheme"] is None:
             found[entry["name"]] = asarray(read(f"{number}.values"))
         else:

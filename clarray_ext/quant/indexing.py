@@ -81,4 +81,4 @@ def _pick(store: Store, picked: Picked) -> tuple[Store, Window] | CLArray:
     along = (None, None) if store.axis is None or not codes.ndim else (codes.ndim - 1, 1)
     data = stored_codes(codes, store.scheme)
     new = CodedStore(store.scheme, codes.shape, data, parameter("scale"), parameter("zero_point"), *along)
-    return new, Window.whole(codes.shape)
+    return new.calibrating(store.calibrated), Window.whole(codes.shape)

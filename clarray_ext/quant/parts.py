@@ -18,6 +18,11 @@ class Outline(NamedTuple):
     window: Window
     kind: type
     fields: tuple[Any, ...]  # the store's, with `...` in the place of each part
+    calibrated: tuple[str, ...]
+
+    def serves(self, other: "Outline", is_written: bool) -> bool:
+        """Whether work that was planned for this outline suits another. Only writes calibrate."""
+        return self == other if is_written else self[:-1] == other[:-1]
 
     @property
     def scheme(self) -> str:
@@ -26,10 +31,10 @@ class Outline(NamedTuple):
     def join(self, parts: Iterator[Any]) -> QuantizedArray:
         """The inverse of `split`. Takes only the parts that it needs."""
         scheme, shape, *rest = (next(parts) if field is ... else field for field in self.fields)
-        store = (
-            BlockStore(scheme, shape, rest) if self.kind is BlockStore else CodedStore(scheme, shape, *rest)
-        )
-        return QuantizedArray._over(store, self.window)
+        if self.kind is BlockStore:
+            return QuantizedArray._over(BlockStore(scheme, shape, rest), self.window)
+        rest.append(self.calibrated)
+        return QuantizedArray._over(CodedStore(scheme, shape, *rest), self.window)
 
 
 def split(array: QuantizedArray, with_scalars: bool = False) -> tuple[Outline, list[Any]]:
@@ -45,4 +50,4 @@ def split(array: QuantizedArray, with_scalars: bool = False) -> tuple[Outline, l
                     fields[number] = np.full((1,) * len(store.shape), fields[number])
     parts = [field for field in fields if isinstance(field, CLArray | np.ndarray)]
     gaps = (... if isinstance(field, CLArray | np.ndarray) else field for field in fields)
-    return Outline(array._window, type(store), (store.scheme, store.shape, *gaps)), parts
+    return Outline(array._window, type(store), (store.scheme, store.shape, *gaps), store.calibrated), parts

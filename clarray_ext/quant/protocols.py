@@ -50,7 +50,7 @@ class RealValued(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("a QuantizedArray cannot become a NumPy array without a copy")
-        return np.asarray(self._real(), dtype)
+        return self._real().__array__(dtype, copy)
 
     def __float__(self) -> float:
         return float(self._real() if self._window.size == 1 else _outline(self))

@@ -80,6 +80,14 @@ class Window(NamedTuple):
         """A view of an array that broadcasts to the store's shape."""
         return array._view(*_viewed(self, array._layout))
 
+    def spread(self, values: CLArray) -> CLArray:
+        """The inverse of `of`, for a window that holds all of its store."""
+        forwards = values[(*(slice(None, None, step) for step in self.steps), ...)]
+        order = [self.find(stored) for stored in range(len(self.starts))]
+        shape = [1 if axis is None else self.shape[axis] for axis in order]
+        added = [axis for axis, stored in enumerate(self.axes) if stored is None]
+        return forwards.transpose([axis for axis in order if axis is not None] + added).reshape(shape)
+
     def positions(self, context: Context, strides: Shape) -> tuple[Node, int]:
         """Each element's offset under the store's `strides`, as a node and a number to add to it."""
         own, offset = self.over(strides)

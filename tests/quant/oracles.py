@@ -84,6 +84,12 @@ def sample(rng, kind, shape=(6, 64)):
     return q, q.get()
 
 
+def with_given_parameters(q):
+    """The same values, under parameters that writes leave alone."""
+    shared = {"axis": q.axis, "block_size": q.block_size}
+    return cx.QuantizedArray(q.codes, q.scale, q.zero_point, scheme=q.scheme, **shared).wait()
+
+
 def spread(q, name):
     """A parameter for each element, on the host."""
     values = getattr(q, name).get()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from tests.quant.oracles import KINDS, sample, spread
+from tests.quant.oracles import KINDS, sample, spread, with_given_parameters
 from tests.support import assert_same
 
 
@@ -17,6 +17,7 @@ def encoded(values, like, low, high):
 @pytest.mark.parametrize(("kind", "high"), [("tensor", 255), ("blocks, packed", 15)])
 def test_codes_to_codes_is_one_kernel(rng, kind, high):
     (q1, a), (q2, b), (q3, _) = (sample(rng, name, (64, 256)) for name in ("axis", "gguf", kind))
+    q3 = with_given_parameters(q3)
     with cx.profile() as p:
         assert cx.add(q1, q2, out=q3, activation="relu") is q3
         q3.wait()
@@ -65,6 +66,7 @@ def test_operators_and_functions_give_real_values(rng):
 
 def test_outputs(rng):
     (q, a), (out, _) = sample(rng, "axis"), sample(rng, "tensor")
+    out = with_given_parameters(out)
     for call, expected in [
         (lambda: cx.relu6(q, out=out), np.clip(a, 0, 6)),
         (lambda: np.add(a[0], 1, out=out), np.broadcast_to(a[0] + 1, a.shape)),
@@ -151,3 +153,16 @@ def test_becoming_a_clarray_needs_no_transfer(rng):
         target[0], target[1] = q, cx.asarray(q)
     assert not p.transfers
     assert_same(target, np.stack([a, a]))
+
+
+def test_host_copies_are_those_of_a_clarray(rng):
+    q, a = sample(rng, "tensor")
+    with pytest.raises(ValueError, match="read-only"):
+        np.asarray(q)[0] = 1
+    for explicit in (q.get(), q.to_numpy(), np.array(q), cx.asnumpy(q)):
+        assert explicit.flags.writeable
+        np.testing.assert_array_equal(explicit, a, strict=True)
+    with cx.options(downloads="raise"):
+        np.testing.assert_array_equal(q.to_numpy(), a)
+        with pytest.raises(TypeError, match="downloads"):
+            np.asarray(q)

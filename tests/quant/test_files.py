@@ -1,7 +1,9 @@
 """Saving, pickling and GGUF files."""
 
+import io
 import json
 import pickle
+import zipfile
 
 import gguf
 import numpy as np
@@ -78,6 +80,75 @@ def test_damaged_files(rng, tmp_path):
             cx.quant.load(bad)
 
 
+def flipped(data, bit):
+    return data[: bit // 8] + bytes([data[bit // 8] ^ 1 << bit % 8]) + data[bit // 8 + 1 :]
+
+
+def test_a_flipped_bit_is_an_error_or_harmless(rng, tmp_path):
+    path, values = tmp_path / "model.npz", np.arange(3000, dtype="i2")  # more than zipfile reads ahead
+    cx.quant.save(path, {"w": values})
+    data = path.read_bytes()
+    around_values = np.r_[: 8 * 200, 8 * 6180 : 8 * len(data)]
+    for bit in [*rng.choice(around_values, 1500, replace=False).tolist(), 8 * data.index(b"3000")]:
+        path.write_bytes(flipped(data, bit))
+        try:
+            loaded = cx.quant.load(path)
+        except ValueError as error:
+            assert "cannot load" in str(error)
+        else:
+            assert_same(loaded["w"], values)
+
+
+ABSURD = [None, -1, 0, 2**31, 2**63, 10**30, 1.5, float("inf"), True, "", "x", [], [[]], {}, [1] * 99]
+
+
+def places(value):
+    """Each container within a JSON value, with each of its keys."""
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+@pytest.mark.parametrize("kind", ["blocks, packed", "axis", "gguf"])
+def test_an_absurd_header_is_an_error_or_gives_a_usable_array(rng, kind, tmp_path):
+    path = tmp_path / "model.npz"
+    cx.quant.save(path, {"w": sample(rng, kind)[0][:1, None]})
+    with np.load(path) as saved:
+        members = dict(saved)
+    header = json.loads(members["header"].tobytes())
+    for container, key in list(places(header)):
+        right = container[key]
+        for container[key] in ABSURD:
+            np.savez(path, **members | {"header": np.frombuffer(json.dumps(header).encode(), "u1")})
+            try:
+                loaded = cx.quant.load(path)
+            except ValueError as error:
+                assert "cannot load" in str(error)
+            else:
+                assert all(q.get().size <= 64 for q in loaded.values())
+        container[key] = right
+
+
+def test_absurd_sizes_and_depths(tmp_path):
+    np.savez(path := tmp_path / "model.npz", header=np.frombuffer(b"[" * 100_000, "u1"))
+    with pytest.raises(ValueError, match="damaged"):
+        cx.quant.load(path)
+    for length in (2**50, 10**30):
+        outline = {"descr": "|u1", "fortran_order": False, "shape": (length,)}
+        np.lib.format.write_array_header_1_0(stream := io.BytesIO(), outline)
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("header.npy", stream.getvalue())
+        with pytest.raises(ValueError, match="cannot load"):
+            cx.quant.load(path)
+
+
+def finish(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 @pytest.fixture
 def model(rng, tmp_path):
     """A GGUF file from the gguf package's writer, and its tensors' values."""
@@ -91,10 +162,8 @@ def model(rng, tmp_path):
     for name in ("q4_0", "q4_k"):
         raw, values[name] = random_blocks(rng, name, (2, 3, 256))
         writer.add_tensor(name, raw, raw_dtype=ggml_type(name))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    writer.add_array("numbers", [1, 2, 3])
+    finish(writer)
     return tmp_path / "model.gguf", values
 
 
@@ -123,3 +192,36 @@ def test_damaged_gguf(model, tmp_path):
     bad.write_bytes(b"")
     with pytest.raises(ValueError, match="not a GGUF file"):
         cx.quant.load_gguf(bad)
+
+
+def test_a_flipped_bit_in_a_gguf_header_raises_only_value_error(model, rng, tmp_path):
+    data, bad = model[0].read_bytes(), tmp_path / "bad.gguf"
+    top_of_array_length = 8 * (data.index(b"numbers") + 7 + 4 + 4 + 7)
+    refused = set()
+    for bit in [*rng.choice(8 * 340, 400, replace=False).tolist(), top_of_array_length]:
+        bad.write_bytes(flipped(data, bit))
+        try:
+            cx.quant.load_gguf(bad)
+        except ValueError:
+            refused.add(bit)
+    assert top_of_array_length in refused
+
+
+def test_any_shard_gives_the_whole_model(tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "model.gguf", "llama", split_max_tensors=2)
+    for number in range(3):
+        writer.add_tensor(f"t{number}", np.full(4, number, "f4"))
+    finish(writer)
+    first, second = sorted(tmp_path.iterdir())
+    for path in (first, second):
+        tensors = cx.quant.load_gguf(path)
+        assert {name: x.tolist() for name, x in tensors.items()} == {f"t{n}": [n] * 4 for n in range(3)}
+        assert tensors.metadata["general.architecture"] == "llama"
+    del tensors  # Windows cannot rename a mapped file
+    with pytest.raises(ValueError, match="one of 2 shards"):
+        cx.quant.load_gguf(second.rename(tmp_path / "renamed.gguf"))
+    with pytest.raises(FileNotFoundError, match=second.name):
+        cx.quant.load_gguf(first)
+    second.write_bytes(first.read_bytes())
+    with pytest.raises(ValueError, match="does not hold shard 2"):
+        cx.quant.load_gguf(first)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from tests.quant.oracles import KINDS, by_formula, sample, spread
+from tests.quant.oracles import KINDS, by_formula, sample, spread, with_given_parameters
 from tests.support import assert_same
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -81,6 +81,7 @@ def test_other_advanced_indices(rng, kind):
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "gguf"])
 def test_assignment_changes_only_its_elements(rng, kind):
     q, values = sample(rng, kind)
+    q = with_given_parameters(q)
     scale, view, before, rows = np.broadcast_to(spread(q, "scale"), q.shape), q.T, q * 1, q[[0, 1]]
     expected = values.copy()
     for key in [np.s_[1:3], np.s_[::-2, 5:40:3], np.s_[0, 1]]:

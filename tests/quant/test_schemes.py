@@ -193,8 +193,8 @@ X, CODES = np.ones((4, 6), "f4"), np.ones((4, 6), "u1")
 @pytest.mark.parametrize(
     ("arguments", "error", "cause"),
     [
-        *(({"scale": s}, ValueError, "positive and finite") for s in (0, -1, np.nan, np.inf, 1e-60, 1e60)),
-        ({"scale": [1, 1, 0, 1], "axis": 0}, ValueError, "positive and finite"),
+        *(({"scale": s}, ValueError, "finite and nonzero") for s in (-np.inf, np.nan, np.inf, 1e-60, 1e60)),
+        ({"scale": [1, 1, np.nan, 1], "axis": 0}, ValueError, "finite and nonzero"),
         ({"scale": "1"}, TypeError, "real numbers"),
         ({"scale": [1] * 4}, ValueError, "without `axis`"),
         ({"scale": [1] * 4, "axis": 1}, ValueError, r"shape \(6,\)"),
@@ -218,7 +218,8 @@ def test_bad_parameters(arguments, error, cause):
 
 def test_bad_values():
     for call, error, cause in [
-        (lambda: cx.QuantizedArray(CODES, cx.asarray(np.float32(-2))), ValueError, "not -2"),
+        (lambda: cx.QuantizedArray(CODES, cx.asarray(np.float32(-np.inf))), ValueError, "not -inf"),
+        (lambda: cx.quantize(X, scale=[1, 1, 0, 1], axis=0), ValueError, "nonzero"),
         (lambda: cx.QuantizedArray(CODES * 16, 1, scheme="uint4"), ValueError, "not 16"),
         (lambda: cx.QuantizedArray([1, 2], 1), TypeError, "need a `scheme`"),
         (lambda: cx.QuantizedArray(X, 1, scheme="qsymm8"), TypeError, "must be integers"),

@@ -1,4 +1,4 @@
-"""Wrote the files in 0.1.0/, when run with that release. Never write them again: add a folder for a new format.
+"""Wrote the files in 0.1.0/, when run with that release. Never write them again: add a new folder.
 
     python -m tests.stored.write FOLDER
 
