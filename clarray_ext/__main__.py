@@ -2,39 +2,31 @@
 
 import sys
 
-import numpy as np
-
-from . import Context, DeviceError, asarray
-from .cl import discovery
-from .cl.device import Device
+from . import DeviceError
+from .cl import discovery, verdicts
 from .cl.memory import format_bytes
 
-
-def check(device: Device) -> str | None:
-    """What is wrong with the device, if anything."""
-    if fault := discovery.fault(device):
-        return fault
-    host = np.arange(1, 1001, dtype=np.float32)
-    x = asarray(host, device=Context(device))
-    return None if np.allclose((x / 255 + x).get(), host / 255 + host) else "it gave a wrong result"
+NO_DEVICE_WORKS = 3  # an exit status that Python itself does not give; the Makefile then installs a runtime
 
 
 def main() -> int:
-    number = 0
+    number, is_undecided = 0, False
     for device in discovery.candidates():
-        problem = check(device)
+        lack = discovery.shortcoming(device)
+        problem, is_transient = verdicts.Verdict(lack) if lack else verdicts.retest(device)
+        is_undecided |= is_transient
         if problem:
             print(f"-: {device}\n   does not work: {problem}")
         else:
             float64 = "float64" if device.float64 else "no float64"
             facts = f"{device.compute_units} compute units, {format_bytes(device.memory)}, {float64}"
             print(f"{number}: {device}\n   works: {facts}, driver {device.driver}")
-        number += discovery.fault(device) is None
+            number += 1
     try:
         print(f"default: {discovery.select()}")
     except DeviceError as error:
         print(error, file=sys.stderr)
-        return 1
+        return 1 if number or is_undecided else NO_DEVICE_WORKS
     return 0
 
 

@@ -1,4 +1,4 @@
-"""Built programs on disk, so that a second process starts warm.
+"""Built programs and verdicts on devices, kept on disk, so that a second process starts warm.
 
 pyopencl's own cache waits a minute on a stale lock file, and hands damaged binaries to the driver.
 This one takes no locks: a file is named by what was built, replaced atomically, and checked when read.
@@ -18,7 +18,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 class BinaryFile:
-    """The place of one program in a cache directory. No failure to read or write it is an error."""
+    """Where one program or verdict is cached. No failure to read or write it is an error."""
 
     def __init__(self, directory: str | None, *identity: str) -> None:
         folder = directory or os.environ.get("CLARRAY_CACHE_DIR") or user_cache_path("clarray_ext", False)
@@ -47,6 +47,10 @@ class BinaryFile:
                 draft.unlink(missing_ok=True)
             if self._key[0] == 0:  # listing the directory is too slow for every write
                 prune(self._path.parent, MAX_BYTES)
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
 
 
 def prune(directory: Path, nbytes: int) -> None:

@@ -9,15 +9,13 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 
-import numpy as np
 import pyopencl as cl
 
-from ..errors import BuildError, DeviceError
+from ..errors import DeviceError
 from . import fork
 from .device import Device
-from .programs import build_kernel
+from .verdicts import verdict
 
-_PROBE = "kernel void run(global float *x) { x[0] = sqrt(x[0]); }"
 LEAST_LOCAL_MEMORY, LEAST_GPU_GROUP = 16384, 4
 
 
@@ -76,21 +74,12 @@ def shortcoming(device: Device) -> str | None:
     return f"it lacks {', and '.join(lacking)}" if lacking else None
 
 
-@cache
 def fault(device: Device) -> str | None:
-    """Why the device cannot build and run a kernel, or None if it can."""
+    """Why the device cannot be trusted with kernels, or None if it can."""
     try:
-        if problem := shortcoming(device):
-            return problem
-        context = cl.Context([device.handle])
-        queue = cl.CommandQueue(context)
-        value = np.full(1, 9, np.float32)
-        buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=value)
-        build_kernel(context, device, _PROBE, "a test kernel", [None])[0](queue, (1,), (1,), buffer)
-        cl.enqueue_copy(queue, value, buffer)
-    except (cl.Error, BuildError) as error:
+        return shortcoming(device) or verdict(device).fault
+    except cl.Error as error:  # a query failed
         return str(error)
-    return None if abs(value[0] - 3) < 1e-5 else f"it computed sqrt(9) as {value[0]}"
 
 
 def devices() -> list[Device]:
@@ -109,20 +98,24 @@ def select(wanted: Device | int | str | None = None) -> Device:
     text = (os.environ.get("CLARRAY_DEVICE", "") if wanted is None else str(wanted)).strip().lower()
     if text in ("cpu", "gpu"):
         matches = [device for device in candidates() if device.is_cpu == (text == "cpu")]
-    elif text.isdigit() and int(text) < len(devices()):
-        matches = [devices()[int(text)]]
+    elif text.isdigit() and int(text) < len(working := devices()):
+        matches = [working[int(text)]]
     elif text.isdigit() and len(text) < 3:  # longer numbers are model names, such as 4090
         matches = []
     else:
         matches = [device for device in candidates() if text in _searchable(device)]
+    problems = ""
     for device in matches:
-        if fault(device) is None:
-            if not device.handle.single_fp_config & cl.device_fp_config.DENORM:
-                warnings.warn(f"{device} treats float32 values below 1.2e-38 as 0", RuntimeWarning, 1)
-            return device
-    problems = "".join(f"\n  {device} does not work: {fault(device)}" for device in matches)
-    if devices():
-        listed = "".join(f"\n  {index}: {device}" for index, device in enumerate(devices()))
+        if problem := fault(device):
+            problems += f"\n  {device} does not work: {problem}"
+            continue
+        if problems:
+            warnings.warn(f"using {device}, because{problems}", RuntimeWarning, 1)
+        if not device.handle.single_fp_config & cl.device_fp_config.DENORM:
+            warnings.warn(f"{device} treats float32 values below 1.2e-38 as 0", RuntimeWarning, 1)
+        return device
+    if working := devices():
+        listed = "".join(f"\n  {index}: {device}" for index, device in enumerate(working))
         raise DeviceError(f"no working OpenCL device matches {text!r}.{problems}\nThese work:{listed}")
     raise DeviceError(f"no working OpenCL device was found.{problems}\n{installation_advice()}")
 

@@ -30,7 +30,8 @@ def test_a_device_that_cannot_build_is_skipped(monkeypatch):
     good = cx.devices()[0]
     broken = dataclasses.replace(good, name="broken", build_flags=("-Dx=@",))
     monkeypatch.setattr(discovery, "_candidates", lambda: (broken, good))
-    assert discovery.select("") == good
+    with pytest.warns(RuntimeWarning, match="broken .* could not build"):
+        assert discovery.select("") == good
     assert cx.devices() == [good]
 
 
