@@ -1,9 +1,11 @@
 """What the rest of the library knows about a device."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import pyopencl as cl
+
+from ..errors import DeviceError
 
 MAX_ARGUMENTS = 255  # of one kernel, however many bytes the device allows them
 
@@ -72,6 +74,38 @@ class Device:
 
     def __repr__(self) -> str:
         return f"{self.name} ({'CPU' if self.is_cpu else 'GPU'}, {self.platform})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name and place among its twins, without its context, which belongs to one process."""
+        real = Device.describe(self.handle)
+        twins = _named(real.name, real.platform)
+        if real not in twins:
+            raise TypeError(f"{self} cannot be pickled: it is a sub-device, which no driver lists")
+        claims = {name: value for name, value in vars(self).items() if value != getattr(real, name)}
+        claims.pop("context", None)
+        return _unpickle, (real.name, real.platform, twins.index(real), claims)
+
+    def __dask_tokenize__(self) -> Any:
+        return "Device", self.__reduce__()[1]
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+def _named(name: str, platform: str) -> list[Device]:
+    from .discovery import candidates
+
+    return [device for device in candidates() if (device.name, device.platform) == (name, platform)]
+
+
+def _unpickle(name: str, platform: str, position: int, claims: dict[str, Any]) -> Device:
+    twins = _named(name, platform)
+    if position >= len(twins):
+        raise DeviceError(f"the pickle names {name} ({platform}) number {position}, which is not here")
+    return replace(twins[position], **claims)
 
 
 def _has_unified_memory(handle: Any) -> bool:

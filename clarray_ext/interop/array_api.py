@@ -23,7 +23,11 @@ class Info:
         return tuple(devices())
 
     def default_dtypes(self, *, device: Any = None) -> dict[str, DType]:
-        return _NUMPY.default_dtypes()
+        """NumPy's, in single precision on a device that does not compute in double."""
+        defaults = _NUMPY.default_dtypes()
+        if as_context(device).device.float64:
+            return defaults
+        return defaults | {"real floating": np.dtype(np.float32), "complex floating": np.dtype(np.complex64)}
 
     def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, DType]:
         """Those that the device computes with."""
