@@ -32,6 +32,8 @@ class Conversions(View):
             raise ValueError("a CLArray cannot become a NumPy array without a copy")
         caller = sys._getframe(1)
         host_copies.announce(self, caller)
+        if self._layout.dtype.kind == "b":
+            host_copies.refuse_mask_as_positions(caller)
         if copy or self._flags & SCALAR or (dtype is not None and np.dtype(dtype) != self._layout.dtype):
             return np.asarray(self.get(), dtype)
         # NumPy does not dispatch as_strided, whose strides describe the device's memory, gaps and all.
@@ -55,6 +57,15 @@ class Conversions(View):
         layout = self._layout
         strides = tuple(stride * layout.dtype.itemsize for stride in layout.strides)
         return {"version": 3, "shape": layout.shape, "typestr": layout.dtype.str, "strides": strides}
+
+    @property
+    def __numpy_dtype__(self) -> np.dtype:
+        """An array is no dtype. If it passed for one, `scipy.ndimage.label` would ignore `output=x`."""
+        module = sys._getframe(1).f_globals.get("__name__", "")
+        # The Array API standard has finfo and iinfo take an array.
+        if self._flags & SCALAR or module == "numpy._core.getlimits":
+            return self._layout.dtype
+        raise TypeError("Cannot construct a dtype from an array")
 
     def _single(self) -> np.ndarray:
         """What to convert to a Python scalar. A larger array gets NumPy's error, and no download."""

@@ -64,6 +64,12 @@ def announce(array: View, caller: FrameType) -> None:
     warn(message, HostFallbackWarning, level)
 
 
+def refuse_mask_as_positions(caller: FrameType) -> None:
+    """pandas knows a mask only by its type, and would take the rows 0 and 1 for `frame.iloc[x > 0]`."""
+    if _package(caller) == "pandas" and caller.f_code.co_name == "take":
+        raise TypeError("pandas would read this boolean CLArray as positions: pass mask.get()")
+
+
 def _package(frame: FrameType) -> str:
     return frame.f_globals.get("__name__", "").partition(".")[0]
 

@@ -8,14 +8,12 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..array import CLArray, asarray
 from ..dispatch import implements
-from ..dtypes import SUPPORTED
-from .fallback import map_nested
+from .fallback import downloaded, fits_device
 
 
 def _saving(function: Callable[..., None]) -> Callable[..., None]:
     def save(*args: Any, **kwargs: Any) -> None:
-        args, kwargs = map_nested(lambda x: x.get() if isinstance(x, CLArray) else x, (args, kwargs))
-        function(*args, **kwargs)
+        function(*downloaded(args), **downloaded(kwargs))
 
     return save
 
@@ -28,8 +26,7 @@ for _function in (np.save, np.savez, np.savez_compressed, np.savetxt):
 def load(file: Any, mmap_mode: Any = None, *args: Any, **kwargs: Any) -> Any:
     """A `.npy` file of numbers goes to the device. An archive or a memory map stays as NumPy gives it."""
     loaded = np.load(file, mmap_mode, *args, **kwargs)
-    fits = type(loaded) is np.ndarray and loaded.dtype.newbyteorder("=") in SUPPORTED
-    return asarray(loaded) if fits else loaded
+    return asarray(loaded) if fits_device(loaded) else loaded
 
 
 @implements(np.from_dlpack, fallback=False, repeatable=False)

@@ -36,6 +36,17 @@ def on_host(value: Any) -> Any:
     return map_nested(lambda item: item.get()[()] if isinstance(item, CLArray) else item, value)
 
 
+def downloaded(value: Any) -> Any:
+    """Arguments with each CLArray in them downloaded."""
+    return map_nested(lambda item: item.get() if isinstance(item, CLArray) else item, value)
+
+
+def fits_device(value: Any) -> bool:
+    """Whether a CLArray can hold all that there is to a result of NumPy's."""
+    is_plain = type(value) is np.ndarray or isinstance(value, np.generic)
+    return is_plain and value.dtype.kind in "biufc" and value.dtype.newbyteorder("=") in SUPPORTED
+
+
 @implements(HOST)
 def run_on_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], reason: str) -> Any:
     start = time.perf_counter()
@@ -58,21 +69,22 @@ def run_on_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], r
         for array, data, _ in copies.values():
             if value is data:
                 return array
-        if type(value) is not np.ndarray and not isinstance(value, np.generic):
+        if not isinstance(value, np.ndarray | np.generic) or any(value is out for out in host_outputs):
             return value
-        if value.dtype.newbyteorder("=") not in SUPPORTED or any(value is out for out in host_outputs):
-            return value
-        result = asarray(value)
+        result: Any = asarray(value) if fits_device(value) else value
         if isinstance(value, np.generic):
-            result._flags = SCALAR | READ_ONLY
+            if result is not value:
+                result._flags = SCALAR | READ_ONLY
         elif any(np.may_share_memory(value, data) for _, data, _ in copies.values()):
-            result._flags = READ_ONLY  # NumPy gave a view, and a write to this copy would be lost
+            result.flags.writeable = False  # NumPy gave a view, and a write to this copy would be lost
         return result
 
     out = kwargs.get("out")
     host_outputs = out if isinstance(out, tuple) else (out,)
     host_args, host_kwargs = map_nested(to_host, (tuple(args), dict(kwargs)))
-    with np.errstate(all="ignore"):
+    # As on the device, floating-point errors are silent unless more than a warning was asked for.
+    unasked: dict[str, Any] = {error: "ignore" for error, mode in np.geterr().items() if mode == "warn"}
+    with np.errstate(**unasked):
         result = function(*host_args, **host_kwargs)
     for array, data, before in copies.values():
         if data.flags.writeable and data.tobytes("A") != before:

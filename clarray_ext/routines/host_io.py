@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..array import CLArray, asarray
+from ..array import asarray
 from ..dispatch import implements
-from ..dtypes import SUPPORTED
-from .fallback import map_nested
+from .fallback import downloaded, fits_device, map_nested
 
 READERS = (
     np.frombuffer,
@@ -22,18 +21,13 @@ TABLES = (np.bartlett, np.blackman, np.hamming, np.hanning, np.kaiser, np.fft.ff
 DESCRIBERS = (np.array2string, np.array_repr, np.array_str, np.min_scalar_type)
 
 
-def _to_host(value: Any) -> Any:
-    return value.get() if isinstance(value, CLArray) else value
-
-
 def _register(function: Any) -> None:
     @implements(function, fallback=False, repeatable=False)
     def routine(*args: Any, device: Any = None, **kwargs: Any) -> Any:
         def to_device(value: Any) -> Any:
-            fits = type(value) is np.ndarray and value.dtype.newbyteorder("=") in SUPPORTED
-            return asarray(value, device=device) if fits else value
+            return asarray(value, device=device) if fits_device(value) else value
 
-        return map_nested(to_device, function(*map_nested(_to_host, args), **map_nested(_to_host, kwargs)))
+        return map_nested(to_device, function(*downloaded(args), **downloaded(kwargs)))
 
 
 for _function in (*READERS, *TABLES, *DESCRIBERS):

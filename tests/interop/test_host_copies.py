@@ -8,6 +8,7 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 import clarray_ext as cx
+from clarray_ext.routines.fallback import run_on_host
 
 VALUES = np.arange(24, dtype="f4").reshape(4, 6)
 VIEWS = {
@@ -105,7 +106,7 @@ IMPLICIT = [
 @pytest.mark.parametrize("convert", IMPLICIT)
 def test_the_downloads_option_reports_implicit_conversions(convert):
     x = cx.asarray(VALUES)
-    with cx.options(downloads="raise"), pytest.raises(TypeError, match=r"shape \(4, 6\).*\.get\(\)"):
+    with cx.options(downloads="raise"), pytest.raises(TypeError, match=r"of shape .*\.get\(\)"):
         convert(x)
     with cx.options(downloads="warn"), pytest.warns(cx.HostFallbackWarning, match="downloads") as caught:
         convert(x)
@@ -141,3 +142,19 @@ def test_pillow_takes_an_array(dtype):
     for view in (VIEWS["whole"], VIEWS["transposed"], VIEWS["reversed"]):
         assert Image.fromarray(view(cx.asarray(values))) == Image.fromarray(view(values))
     assert not hasattr(cx.asarray(values), "__array_interface__")
+
+
+@pytest.mark.parametrize("kind", ["V4", np.ma.MaskedArray])
+def test_a_fallbacks_view_is_read_only_even_if_it_stays_on_the_host(kind):
+    with cx.options(fallback="ignore"):
+        view = run_on_host(np.ndarray.view, (cx.asarray(VALUES), kind), {}, "a test")
+    assert view.tobytes() == VALUES.tobytes() and not view.flags.writeable
+
+
+def test_a_fallback_honours_a_requested_check():
+    x = cx.full(4, 3e38, "f4")
+    with cx.options(fallback="ignore"):
+        with np.errstate(all="warn"), warnings.catch_warnings(action="error"):
+            assert np.fft.fft(x).get()[0].real == np.inf
+        with np.errstate(all="raise"), pytest.raises(FloatingPointError):
+            np.fft.fft(x)

@@ -3,8 +3,11 @@
 import re
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from tools import make_stub
 
@@ -43,3 +46,9 @@ import clarray_ext
 assert not {"dask", "scipy", "PIL", "gguf", "pyopencl.array"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
+def test_the_cpu_extra_needs_a_loader_that_can_find_it():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    needs = [Requirement(line) for line in project["optional-dependencies"]["cpu"]]
+    assert any(need.name == "pyopencl" and "2026.1.4" not in need.specifier for need in needs)
