@@ -5,7 +5,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from functools import lru_cache, update_wrapper
+from functools import lru_cache, update_wrapper, wraps
 from inspect import isclass
 from pathlib import Path
 from types import GenericAlias
@@ -47,6 +47,19 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 
     method.__doc__ = f"See `numpy.{function.__name__}`."
     return update_wrapper(method, function, assigned=["__name__"], updated=[])  # for its signature
+
+
+def _truth_method(function: Callable[..., Any]) -> Callable[..., Any]:
+    """ndarray's `all` and `any` also take a `dtype`, which the functions lack."""
+    plain = _method(function)
+
+    @wraps(plain)
+    def method(self: "CLArray", *args: Any, dtype: Any = None, **kwargs: Any) -> Any:
+        if dtype is not None and np.dtype(dtype).kind != "b":
+            raise TypeError(f"{function.__name__} gives bool, not {np.dtype(dtype)}")
+        return plain(self, *args, **kwargs)
+
+    return method
 
 
 class CLArray(Scalars, Operators):
@@ -448,7 +461,7 @@ class CLArray(Scalars, Operators):
 
     # The methods that are NumPy functions
 
-    all, any = _method(np.all), _method(np.any)
+    all, any = _truth_method(np.all), _truth_method(np.any)
     min, max = _method(np.min), _method(np.max)
     argmin, argmax = _method(np.argmin), _method(np.argmax)
     sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
@@ -476,7 +489,9 @@ class CLArray(Scalars, Operators):
     def compress(self, condition: Any, axis: Any = None, out: Any = None) -> Any:
         return np.compress(condition, self, axis, out)
 
-    def conjugate(self) -> Any:
+    def conjugate(self, out: Any = None, /) -> Any:
+        if out is not None:
+            return np.conjugate(self, out)
         return np.conjugate(self) if self.dtype.kind == "c" else self
 
     conj = conjugate

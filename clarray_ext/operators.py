@@ -184,8 +184,8 @@ class Operators(View):
     def __pow__(self, other: Any, modulus: None = None) -> Any:
         if modulus is not None:
             return NotImplemented
-        if self._layout.dtype is BOOL and type(other) is int and other == 2:  # int8, unlike np.power's
-            return self._call_row(ROWS[np.square], (self,), {})
+        if self._layout.dtype is BOOL and type(other) is int and other == 2 and not self._flags & SCALAR:
+            return self._call_row(ROWS[np.square], (self,), {})  # int8, unlike np.power's
         return self._power(other)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:

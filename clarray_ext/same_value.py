@@ -11,6 +11,8 @@ from .graph import host
 def check_same_value(array: Any, dtype: DType) -> None:
     """Raise ValueError if a cast to `dtype` would change any element."""
     source = array.dtype
+    if dtype.kind == "b":  # NumPy counts every value as its own truth value
+        return
     kept = _survives(array.real, real_dtype(dtype))
     if source.kind == "c":
         kept = kept & (_survives(array.imag, real_dtype(dtype)) if dtype.kind == "c" else array.imag == 0)

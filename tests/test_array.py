@@ -271,7 +271,7 @@ def test_resize_never_detaches_a_view():
         ("c8", "f4", [2], [2 + 1j]),
         ("f4", "c8", [0.1, np.nan], []),
         ("?", "i1", [True, False], []),
-        ("i1", "?", [0, 1], [2]),
+        ("i1", "?", [0, 1, 2], []),
     ],
 )
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")

@@ -133,6 +133,7 @@ FOR_BOTH = [
         "a == np.datetime64('2020')",
         "a in [None, 'x']",
     ),
+    *("a.any(dtype=bool)", "a.all(dtype=int)", "a.conj(None)", "a.astype(bool) ** 2"),
     *("a.real", "a.imag", "a.conj()", "a.T", "a.copy()", "copy.copy(a)", "pickle.loads(a.dumps())", "a[()]"),
     *("a[...]", "a.view()", "a.view(f'u{a.itemsize}')", "a.byteswap()", "a.ravel()", "a.squeeze()"),
     *("a.getfield('u1', a.itemsize - 1)", "a.getfield('c16')", "a.reshape(-1)", "a.astype(None)"),
@@ -176,7 +177,15 @@ def test_rounding_to_an_int_is_exact():
 @pytest.mark.parametrize(
     "source",
     [
-        *("4 in a", "'x' in a", "None in a", "a > Fraction(5, 2)", "a.item(1, 2)", "a.item(slice(1))"),
+        *(
+            "4 in a",
+            "a.conj(a * 0)",
+            "'x' in a",
+            "None in a",
+            "a > Fraction(5, 2)",
+            "a.item(1, 2)",
+            "a.item(slice(1))",
+        ),
         *("operator.imatmul(a, np.eye(3, dtype=int))", "operator.imatmul(a[0], a[1])", "a.view(type(a))"),
         *("a.view(dtype='f8', type=type(a))", "type(a)[int].__args__", "(a % 2).choose(7, 8)"),
         *("(a % 2).choose([7, 8], mode='clip')", "mutated(lambda b: b.put(indices=[0], values=9), a)"),
