@@ -9,7 +9,7 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from . import fft, image, linalg, quant, random, routines
+from . import fft, image, lib, linalg, quant, random, routines
 from .arithmetic import UFUNCS as _UFUNCS
 from .arithmetic import activation_function as _activation
 from .array import API_VERSIONS as _API_VERSIONS
@@ -22,7 +22,7 @@ from .errors import BuildError, DeviceError, HostFallbackWarning, ValueReadError
 from .explaining import explain
 from .graph.host import synchronize
 from .interop.opencl import from_pyopencl, to_pyopencl
-from .namespace import argsort, clip, identity, isscalar, sort
+from .namespace import argsort, clip, get_array_module, identity, isscalar, sort
 from .namespace import numpy_name as _numpy_name
 from .options import Activation, options
 from .profiling import profile

@@ -1,5 +1,6 @@
 """NumPy's names under `cx`, so that `import clarray_ext as np` works."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from types import ModuleType
@@ -11,8 +12,10 @@ from . import dispatch
 from .arithmetic import UFUNCS, activation_function
 from .array import CLArray, asarray
 from .graph.storage import SCALAR
+from .mended import mended
 from .operators import is_foreign
 from .routines.grids import SUBSCRIPTED
+from .routines.sorting import in_reverse_order
 
 
 def is_overridable(value: Any) -> bool:
@@ -52,15 +55,20 @@ def isscalar(element: Any) -> bool:
     return bool(element._flags & SCALAR) if isinstance(element, CLArray) else np.isscalar(element)
 
 
+def get_array_module(*arrays: Any) -> ModuleType:
+    """`clarray_ext` if any argument lives on a device, and `numpy` otherwise."""
+    on_a_device = any(isinstance(x, CLArray) or hasattr(type(x), "_as_clarray") for x in arrays)
+    return sys.modules[__package__] if on_a_device else np
+
+
 # The Array API standard asks a little more of these three than NumPy gives.
 
 _sort, _argsort, _clip = on_device(np.sort), on_device(np.argsort), on_device(np.clip)
 
 
 def _in_reverse_order(a: Any) -> Any:
-    """Values that sort the other way round. Applying this twice gives them back."""
-    a = a if is_foreign(a) else asarray(a)
-    return -a if a.dtype.kind in "fc" else ~a
+    """Instead of the keyword, which older versions of NumPy and other libraries' arrays lack."""
+    return in_reverse_order(a if is_foreign(a) else asarray(a))
 
 
 def sort(
@@ -108,4 +116,4 @@ def numpy_name(name: str, module: ModuleType = np) -> Any:
         return UFUNCS[value.__name__]
     if is_overridable(value) or (callable(value) and value in dispatch.IMPLEMENTATIONS):
         return on_device(value)
-    return SUBSCRIPTED.get(name, value)
+    return SUBSCRIPTED.get(name) or mended(name, value)

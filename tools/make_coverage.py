@@ -19,6 +19,8 @@ NUMPY = "NumPy " + ".".join(np.__version__.split(".")[:2])
 
 
 def place(function):
+    if function in (np.shares_memory, np.may_share_memory):  # they compare addresses, and transfer nothing
+        return DEVICE
     if function in IMPLEMENTATIONS and IMPLEMENTATIONS[function].__module__ in (
         exchange.__name__,
         host_io.__name__,

@@ -31,7 +31,7 @@ def _smallest_keys(stream: Stream, count: int, wanted: int) -> Any:
         expected *= 2
         limit = min(_LAST_KEY * expected // count, _LAST_KEY)
         pieces = (arange(start, min(start + PIECE, count)) for start in range(0, count, PIECE))
-        places = np.concatenate([piece[keys_at(piece) <= limit] for piece in pieces])
+        places: Any = np.concatenate([piece[keys_at(piece) <= limit] for piece in pieces])
         if len(places) >= wanted:
             return places[np.argsort(keys_at(places))[:wanted]]
 

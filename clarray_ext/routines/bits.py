@@ -1,5 +1,6 @@
 """Packing bits into bytes, and back."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,8 @@ def unpackbits(a: Any, /, axis: Any = None, count: int | None = None, bitorder: 
         raise TypeError("Expected an input array of unsigned byte data type")
     lines, axis = _lines(a, axis)
     total = 8 * lines.shape[-1]
-    length = total if count is None else count if count >= 0 else total + count
+    count = total if count is None else operator.index(count)
+    length = count if count >= 0 else total + count
     if length < 0:
         raise ValueError("-count larger than number of elements")
     bits = (lines[..., None] >> arange(shifts.start, shifts.stop, shifts.step).astype(UINT8)) & 1

@@ -1,5 +1,7 @@
 """Making arrays."""
 
+import operator
+from collections.abc import Sequence
 from functools import cache
 from math import ceil
 from typing import Any
@@ -17,7 +19,14 @@ from ..graph.record import apply, cast, fill, index
 from ..layout import Layout, dense, dense_like
 from .fallback import on_host
 
-implements(np.asarray, np.asanyarray, fallback=False)(asarray)
+MAX_AXES = 64  # as in NumPy
+
+
+@implements(np.asarray, np.asanyarray, fallback=False)
+def _asarray(
+    a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: bool | None = None
+) -> CLArray:
+    return asarray(a, dtype, order, device=device, copy=copy)
 
 
 @implements(np.array, fallback=False)
@@ -29,9 +38,14 @@ def array(
     order: Any = "K",
     subok: bool = False,
     ndmin: int = 0,
+    ndmax: int = MAX_AXES,
     device: Any = None,
 ) -> CLArray:
+    if not 0 <= ndmax <= MAX_AXES or ndmin > ndmax:
+        raise ValueError(f"ndmax must be in the range [0, {MAX_AXES}], and at least ndmin (got {ndmax})")
     result = asarray(object, dtype, order, device=device, copy=copy)
+    if result.ndim > ndmax and isinstance(object, Sequence):  # it limits nesting, so an array passes
+        raise ValueError(f"the sequence has {result.ndim} dimensions, which exceeds ndmax={ndmax}")
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 
@@ -188,7 +202,7 @@ def arange(
         return asarray(np.arange(start, stop, step, dtype=dtype), device=context)
     if step == 0:
         raise ZeroDivisionError("division by zero")
-    length = (np.asarray(stop).item() - np.asarray(start).item()) / np.asarray(step).item()
+    length = float((stop - start) / step)  # in the arguments' own precision, as in NumPy
     if not length > 2:  # the first two elements have rules of their own
         return asarray(np.arange(start, stop, step, dtype=dtype), device=context)
     if length >= 2**63:
@@ -221,7 +235,7 @@ def linspace(
     *,
     device: Any = None,
 ) -> Any:
-    start, stop, context = on_host(start), on_host(stop), as_context(device)
+    start, stop, num, context = on_host(start), on_host(stop), operator.index(num), as_context(device)
     sample = np.linspace(start, stop, min(num, 2), endpoint)  # NumPy's checks, and its working dtype
     intervals = num - bool(endpoint)
     step = (np.float64(stop) - start) / intervals if sample.shape == (2,) and sample.dtype == FLOAT64 else 0
@@ -230,7 +244,7 @@ def linspace(
         result = asarray(values, device=context)
     else:
         context.check_fits(8 * num)
-        node = apply(_LINSPACE, start, stop, step, index(context, (int(num),)), intervals)
+        node = apply(_LINSPACE, start, stop, step, index(context, (num,)), intervals)
         result = CLArray._of(cast(node, device_dtype(dtype)))
     return (result, step) if retstep else result
 

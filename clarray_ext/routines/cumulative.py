@@ -43,6 +43,8 @@ def _cumulative(ufunc: np.ufunc, x: CLArray, axis: Any, dtype: Any, out: Any, in
     x, axis = flat_or_axis(x, axis)
     if not include_initial:
         return accumulate(ufunc, x, axis, dtype, out)
+    if dtype is None and out is not None:
+        dtype = np.result_type(x.dtype, out.dtype)
     running, lead = accumulate(ufunc, x, axis, dtype), (slice(None),) * axis
     result = empty([n + (k == axis) for k, n in enumerate(x.shape)], running.dtype)
     result[(*lead, 0)], result[(*lead, slice(1, None))] = ufunc.identity, running

@@ -10,6 +10,7 @@ from ..dispatch import implements
 from ..dtypes import BOOL, FLOAT64
 from ..ufuncs.reduction import NO_VALUE
 from .creation import empty_like
+from .fallback import on_host
 
 _LATER, _EARLIER, _INNER = slice(1, None), slice(-1), slice(1, -1)
 
@@ -52,7 +53,7 @@ def _spacing(given: Any, length: int) -> Any:
     """A scalar step, or on the host the steps between uneven coordinates."""
     if np.ndim(given) == 0:
         return given
-    coordinates = np.asarray(given)
+    coordinates = np.asarray(on_host(given))
     if coordinates.ndim != 1:
         raise ValueError("distances must be either scalars or 1d")
     if len(coordinates) != length:

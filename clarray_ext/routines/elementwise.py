@@ -8,17 +8,18 @@ import numpy as np
 
 from ..array import CLArray, asarray
 from ..dispatch import implements, run
-from ..dtypes import device_dtype
+from ..dtypes import FLOAT64, DType, device_dtype
 from ..errors import Unsupported
 from ..graph.host import host_array
 from ..graph.record import apply, convert
-from ..layout import broadcast_shapes, dense
+from ..layout import broadcast_shapes, dense, dense_like
 from ..ufuncs import selection
 from ..ufuncs.call import as_mask
 from ..ufuncs.operands import WEAK
 from ..ufuncs.reduction import NO_VALUE
 from .contraction import from_parts
-from .results import deliver
+from .fallback import on_host
+from .results import as_precise_as, deliver
 
 
 @implements(np.where)
@@ -28,6 +29,13 @@ def where(condition: Any, x: Any = NO_VALUE, y: Any = NO_VALUE, /) -> Any:
     if x is NO_VALUE or y is NO_VALUE:
         raise ValueError("either both or neither of x and y should be given")
     return CLArray._of(selection.where(condition, x, y))
+
+
+def _without_elements(value: Any) -> Any:
+    """An operand that promotes as `value` does."""
+    if value is None or type(value) in WEAK:
+        return value
+    return np.empty(0, (value if isinstance(value, CLArray) else host_array(value)).dtype)
 
 
 @implements(np.clip)
@@ -42,6 +50,9 @@ def clip(
     dtype: Any = None,
     where: Any = True,
     casting: Any = "same_kind",
+    order: Any = "K",
+    subok: bool = True,
+    signature: Any = None,
 ) -> Any:
     if a_min is NO_VALUE and a_max is NO_VALUE:
         a_min, a_max = (None if bound is NO_VALUE else bound for bound in (min, max))
@@ -51,7 +62,18 @@ def clip(
         raise ValueError(
             "Passing `min` or `max` keyword argument when `a_min` and `a_max` are provided is forbidden."
         )
+    if signature is not None:
+        raise Unsupported("the keyword 'signature' has no device version")
+    if isinstance(out, tuple):
+        (out,) = out
+    if out is not None and not isinstance(out, CLArray | np.ndarray):
+        raise TypeError("return arrays must be of ArrayType")
+    if dtype is not None or casting != "same_kind" or order != "K":
+        samples = map(_without_elements, (a, a_min, a_max))
+        np.clip(*samples, dtype=dtype, casting=casting, order=order)  # NumPy's checks
     node = selection.clip(a, a_min, a_max, None if dtype is None else device_dtype(dtype))
+    if out is None and order not in ("K", None):
+        node = convert(node, dense_like(node.layout, node.dtype, order))
     if out is None or (where is True and out.shape == node.shape):
         return deliver(node, out, casting)
     result = CLArray._of(convert(node, dense(node.dtype, broadcast_shapes([node.shape, out.shape]))))
@@ -62,7 +84,7 @@ def clip(
 @implements(np.copyto)
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     if not isinstance(dst, CLArray):
-        np.copyto(dst, src.get() if isinstance(src, CLArray) else src, casting, np.asarray(where))
+        np.copyto(dst, src.get() if isinstance(src, CLArray) else src, casting, on_host(where))
         return
     src = asarray(src) if isinstance(src, CLArray) else src if type(src) in WEAK else host_array(src)
     np.copyto(
@@ -85,10 +107,18 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if a.dtype.kind == "b":
         raise TypeError("a bool can only be rounded to 0 decimals")
     if a.dtype.kind == "c":
-        return deliver(from_parts(round(a.real, decimals), round(a.imag, decimals)), out)
+        dtype = as_precise_as(out, a.real.dtype)
+        return deliver(from_parts(*(_rounded(part, decimals, dtype) for part in (a.real, a.imag))), out)
+    if a.dtype.kind == "f":
+        return deliver(_rounded(a, decimals, as_precise_as(out, a.dtype)), out)
+    return deliver(_rounded(a, decimals, FLOAT64).astype(a.dtype), out)
+
+
+def _rounded(a: CLArray, decimals: int, dtype: DType) -> Any:
+    """NumPy's steps: it scales at the precision of `a`, and scales back at that of the output."""
     scale = prod([10.0] * min(abs(decimals), 309))  # NumPy's roundings, and infinity past float64
-    rounded = np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
-    return deliver(rounded.astype(a.dtype, copy=False), out)
+    whole = np.rint(a * scale if decimals > 0 else a / scale).astype(dtype, copy=False)
+    return whole / scale if decimals > 0 else whole * scale
 
 
 @implements(np.fix)

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..array import asarray
 from ..dispatch import implements
 from .creation import empty, zeros_like
+from .fallback import on_host
 from .shape import expand_dims, moveaxis
 
 
@@ -30,7 +31,7 @@ def apply_along_axis(func1d: Callable[..., Any], axis: int, arr: Any, *args: Any
 @implements(np.apply_over_axes, fallback=False)
 def apply_over_axes(func: Callable[..., Any], a: Any, axes: Any) -> Any:
     a = asarray(a)
-    for axis in np.ravel(axes).tolist():
+    for axis in np.ravel(on_host(axes)).tolist():
         axis = normalize_axis_index(axis, a.ndim)
         result = asarray(func(a, axis))
         if result.ndim not in (a.ndim, a.ndim - 1):

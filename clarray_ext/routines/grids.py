@@ -10,6 +10,7 @@ from ..dispatch import implements, run
 from ..errors import Unsupported
 from ..ufuncs.operands import context_of
 from .creation import arange, empty, linspace
+from .fallback import on_host
 from .joining import concatenate, stack
 from .shape import at_least, broadcast_arrays
 
@@ -62,7 +63,7 @@ def logspace(
 def geomspace(
     start: Any, stop: Any, num: int = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
 ) -> Any:
-    ends = np.geomspace(np.asarray(start), np.asarray(stop), 2)  # NumPy's checks, and its working dtype
+    ends = np.geomspace(on_host(start), on_host(stop), 2)  # NumPy's checks, and its working dtype
     sign = np.sign(ends[0])
     first, last = np.log10(ends / sign)
     result = logspace(first, last, num, endpoint) * sign

@@ -89,9 +89,7 @@ _WIDTHS: dict[str, Callable[[Any, float], float]] = {
     "rice": lambda a, spread: spread / (2 * a.size ** (1 / 3)),
     "scott": lambda a, spread: (24 * sqrt(np.pi) / a.size) ** (1 / 3) * sqrt(_moment(a, 2)),
     "doane": _doane,
-    "fd": lambda a, spread: (
-        2 * float(np.subtract(*np.asarray(np.percentile(a, [75, 25])))) * a.size ** (-1 / 3)
-    ),
+    "fd": lambda a, spread: 2 * float(np.subtract(*on_host(np.percentile(a, [75, 25])))) * a.size ** (-1 / 3),
     "auto": lambda a, spread: min(
         max(_WIDTHS["fd"](a, spread), _WIDTHS["sqrt"](a, spread) / 2), _WIDTHS["sturges"](a, spread)
     ),

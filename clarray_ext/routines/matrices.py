@@ -54,9 +54,10 @@ def diag(v: Any, k: int = 0) -> CLArray:
         return v.diagonal(k)
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
+    k = operator.index(k)
     side = len(v) + abs(k)
     result = zeros((side, side), v.dtype)
-    result._view(Layout(v.dtype, v.shape, (side + 1,)), int(k if k >= 0 else -k * side))[...] = v
+    result._view(Layout(v.dtype, v.shape, (side + 1,)), k if k >= 0 else -k * side)[...] = v
     return result
 
 

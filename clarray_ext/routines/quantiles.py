@@ -14,7 +14,8 @@ from ..dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
 from ..kernels import sort as kernels
 from ..kernels.gather import index_dtype
 from ..ufuncs.reduction import NO_VALUE, reduced_axes
-from .results import deliver
+from .fallback import on_host
+from .results import as_precise_as, deliver
 from .selection import Selection, along_axis, pick, positions
 from .shape import broadcast_to, moveaxis
 from .sorting import argsort, sort
@@ -185,7 +186,10 @@ def _register_median(function: Any, skip_nan: bool) -> None:
         a = asarray(a)
         if not a.size:
             return _from_numpy(function, a, axis, out=out, keepdims=keepdims)
-        axes, dtype = reduced_axes(axis, a.ndim), a.dtype if a.dtype.kind in "fc" else FLOAT64
+        axes, dtype = (
+            reduced_axes(axis, a.ndim),
+            as_precise_as(out, a.dtype if a.dtype.kind in "fc" else FLOAT64),
+        )
         rows = _rows(a, axes, a._layout.memory_order())
         result = _order_statistics(rows, _INTERPOLATING["linear"], np.array(0.5), skip_nan, _average, dtype)
         return _finished(result, (), a, axes, keepdims, out)
@@ -204,7 +208,7 @@ def _register_quantile(function: Any, whole: int, skip_nan: bool) -> None:
         *,
         weights: Any = None,
     ) -> Any:
-        a, q = asarray(a), q.get() if isinstance(q, CLArray) else q
+        a, q = asarray(a), on_host(q)
         if not a.size or not np.size(q):
             return _from_numpy(function, a, q, axis, out=out, method=method, keepdims=keepdims)
         sample_weights = None if weights is None else np.ones(2)

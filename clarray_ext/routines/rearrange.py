@@ -11,6 +11,7 @@ from ..dispatch import implements
 from ..errors import Unsupported
 from ..layout import dense_like
 from .creation import empty, full, zeros
+from .fallback import on_host
 from .joining import concatenate
 from .remap import Rule, remap
 
@@ -32,7 +33,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> CLArray:
     axes = normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)
     if type(shift) is int:
         pairs: Any = [(shift, axis) for axis in axes]
-    elif (pairs := np.broadcast(np.asarray(shift), axes)).ndim > 1:
+    elif (pairs := np.broadcast(on_host(shift), axes)).ndim > 1:
         raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
     shifts = dict.fromkeys(sorted(axes), 0)
     for distance, along in pairs:
@@ -61,7 +62,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     if axis is None or not a.ndim:
         a, axis = a.ravel(), axis or 0
     axis = normalize_axis_index(axis, a.ndim)
-    counts = repeats if isinstance(repeats, CLArray | np.ndarray) else np.asarray(repeats, np.intp)
+    counts = repeats if isinstance(repeats, CLArray | np.ndarray) else np.asarray(on_host(repeats), np.intp)
     if counts.dtype.kind not in "biu":
         raise TypeError(
             f"Cannot cast array data from {counts.dtype!r} to dtype('int64') according to the rule 'safe'"
@@ -107,14 +108,14 @@ def resize(a: Any, new_shape: Any) -> CLArray:
 
 def _pairs(value: Any, rank: int) -> list[list[Any]]:
     """A (before, after) pair for each axis."""
-    return [list(pair) for pair in np.broadcast_to(np.asarray(value), (rank, 2))]
+    return [list(pair) for pair in np.broadcast_to(on_host(value), (rank, 2))]
 
 
 def _widths(pad_width: Any, rank: int) -> list[list[int]]:
     if isinstance(pad_width, dict):
         given = {normalize_axis_index(axis, rank): width for axis, width in pad_width.items()}
         pad_width = [np.broadcast_to(given.get(axis, 0), 2) for axis in range(rank)]
-    widths = np.asarray(pad_width)
+    widths = np.asarray(on_host(pad_width))
     if widths.dtype.kind != "i":
         raise TypeError("`pad_width` must be of integral type.")
     if widths.min(initial=0) < 0:
@@ -160,7 +161,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> CL
         return a
     values, fortran = kwargs.get("constant_values", 0), a.flags.f_contiguous and not a.flags.c_contiguous
     uniform = np.ndim(values) == 0
-    constant = np.asarray(values).astype(a.dtype)[()] if uniform else 0
+    constant = np.asarray(on_host(values)).astype(a.dtype)[()] if uniform else 0
     if a.size:
         rules = {axis: _border(mode, a.shape[axis], *widths[axis]) for axis in padded}
         result = remap(a, rules, constant, tuple(range(a.ndim))[::-1] if fortran else None)

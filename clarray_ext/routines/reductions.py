@@ -14,7 +14,7 @@ from ..graph.op import Op
 from ..ufuncs.call import as_mask
 from ..ufuncs.reduction import NO_VALUE, arg_extreme, masked_mean, reduce_row, reduced_axes
 from ..ufuncs.table import ROWS
-from .results import deliver
+from .results import as_precise_as, deliver
 
 
 @implements(np.ufunc.reduce)
@@ -91,6 +91,29 @@ def min(
     return reduce(np.minimum, a, axis, None, out, keepdims, initial, where)
 
 
+def minmax(
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = NO_VALUE,
+    where: Any = True,
+) -> tuple[Any, Any]:
+    if out is not None and not isinstance(out, tuple):
+        raise TypeError("'out' must be a tuple of arrays")
+    outs, starts = out or (None, None), initial if isinstance(initial, tuple) else (initial, initial)
+    if len(outs) != 2 or len(starts) != 2:
+        raise ValueError("a tuple for 'out' or 'initial' needs two entries: the minimum's and the maximum's")
+    a = asarray(a)
+    # Both come before any write, since an output may overlap `a`.
+    low, high = min(a, axis, None, keepdims, starts[0], where), max(a, axis, None, keepdims, starts[1], where)
+    return deliver(low, outs[0], "unsafe"), deliver(high, outs[1], "unsafe")
+
+
+if hasattr(np, "minmax"):  # since NumPy 2.6
+    implements(np.minmax)(minmax)
+
+
 @implements(np.all)
 def all(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True) -> Any:
     return reduce(np.logical_and, a, axis, BOOL, out, keepdims, where=where)
@@ -137,6 +160,8 @@ def mean(
 ) -> Any:
     a = asarray(a)
     result = device_dtype(dtype) if dtype is not None else FLOAT64 if a.dtype.kind in "biu" else a.dtype
+    if result.kind in "fc" and (wide := as_precise_as(out, result)) != result:
+        a, result = a if dtype is None else a.astype(result, copy=False), wide
     if where is not True and where is not NO_VALUE and a.dtype.kind == result.kind == "f":
         mask, keepdims = as_mask(where, a.context), keepdims is not NO_VALUE and bool(keepdims)
         return deliver(masked_mean(a._value(), mask, axis, keepdims, result), out, "unsafe")
@@ -151,4 +176,4 @@ def mean(
     working = FLOAT32 if result == FLOAT16 else result if result.kind in "fc" else FLOAT64
     count = count_selected(a, axis, keepdims, where)
     quotient = total.astype(working, copy=False) / (count if type(count) is int else count.astype(working))
-    return deliver(quotient.astype(result, copy=False), out, "unsafe")
+    return deliver(quotient.astype(result, copy=False) if out is None else quotient, out, "unsafe")

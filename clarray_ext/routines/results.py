@@ -5,9 +5,18 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
+from ..dtypes import DType, device_dtype, real_dtype
 from ..graph.node import Node
 from ..graph.storage import SCALAR
 from ..graph.write import check_writeable
+
+
+def as_precise_as(out: Any, dtype: DType) -> DType:
+    """The float dtype to work in, where NumPy does a routine's last steps inside `out`."""
+    out = out[0] if isinstance(out, tuple) else out
+    if not isinstance(out, CLArray | np.ndarray):
+        return dtype
+    return np.promote_types(dtype, real_dtype(device_dtype(out.dtype)))
 
 
 def deliver(result: Node | CLArray, out: Any = None, casting: Any = "same_kind") -> Any:

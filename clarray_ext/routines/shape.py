@@ -106,6 +106,11 @@ def unstack(x: Any, /, *, axis: int = 0) -> tuple[CLArray, ...]:
     return tuple(moveaxis(x, axis, 0))
 
 
+def _python_numbers(value: Any) -> Any:
+    """Narrow integers would overflow in NumPy's arithmetic on lengths."""
+    return value.tolist() if isinstance(value, CLArray | np.integer) else value
+
+
 def _view_like_numpy(function: Any, name: str) -> None:
     """For a function that only makes views of its argument `name`: NumPy makes them of a ghost, and we
     read their strides and offsets."""
@@ -114,7 +119,7 @@ def _view_like_numpy(function: Any, name: str) -> None:
     def routine(*args: Any, **kwargs: Any) -> Any:
         a = asarray(args[0] if args else kwargs.pop(name))
         whole = layout.strided_ghost(a._layout)
-        rest, keywords = map_nested(lambda x: x.get() if isinstance(x, CLArray) else x, (args[1:], kwargs))
+        rest, keywords = map_nested(_python_numbers, (args[1:], kwargs))
 
         def on_device(part: Any) -> CLArray:
             if not isinstance(part, np.ndarray):

@@ -1,5 +1,6 @@
 """Sorting and searching. Every `argsort` is stable, whatever `kind` says."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from ..errors import Unsupported
 from ..kernels import sort as kernels
 from ..kernels.keys import keys_of
 from ..kernels.search import search
+from ..ufuncs.reduction import NO_VALUE
+from .fallback import on_host
 from .indexing import flat_or_axis, integer_indices
 from .results import deliver
 from .selection import along_axis, index_array, pick, refuse_outside
@@ -42,9 +45,22 @@ def _wants_stable(kind: Any, order: Any, stable: Any) -> bool:
     return bool(stable) if kind is None else kind[0].lower() in "sm"
 
 
+def in_reverse_order(a: Any) -> Any:
+    """Values that sort the other way round, though NaN stays last. Applying this twice gives them back."""
+    return -a if a.dtype.kind in "fc" else ~a
+
+
+def _is_descending(descending: Any) -> bool:
+    return descending is not NO_VALUE and bool(descending)
+
+
 @implements(np.sort)
-def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> CLArray:
+def sort(
+    a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None, descending: Any = None
+) -> CLArray:
     a = asarray(a)
+    if _is_descending(descending):
+        return in_reverse_order(sort(in_reverse_order(a), axis, kind, order, stable=stable))
     a, axis = flat_or_axis(a, axis if axis is None else normalize_axis_index(axis, a.ndim))
     # Among floats, only the signs of zeros and NaNs can show that a sort was not stable.
     if (_wants_stable(kind, order, stable) and a.dtype.kind == "f") or a.dtype.kind == "c":
@@ -53,10 +69,29 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable:
 
 
 @implements(np.argsort)
-def argsort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> CLArray:
+def argsort(
+    a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None, descending: Any = None
+) -> CLArray:
     _wants_stable(kind, order, stable)
     a, axis = flat_or_axis(a, axis)
-    return stable_order([a], axis)
+    return stable_order([in_reverse_order(a) if _is_descending(descending) else a], axis)
+
+
+def top_k(a: Any, k: int, /, *, axis: Any = -1, mode: str = "largest", sorted: bool = True) -> Any:
+    """The result is sorted, whatever `sorted` says."""
+    if mode not in ("largest", "smallest"):
+        raise ValueError(f"mode must be 'largest' or 'smallest' (got {mode!r})")
+    a, k = asarray(a), operator.index(k)
+    a, axis = flat_or_axis(a, axis if axis is None else normalize_axis_index(axis, a.ndim))
+    if k < 0 or (k > a.shape[axis] and a.size):
+        raise ValueError(f"k(={k}) must be between 0 and the length of the axis, {a.shape[axis]}")
+    places = argsort(a, axis, descending=mode == "largest")[(slice(None),) * axis + (slice(k),)].copy()
+    places._storage.node.bound = a.shape[axis]
+    return along_axis(a, places, axis).read(), places
+
+
+if hasattr(np, "top_k"):  # since NumPy 2.6
+    implements(np.top_k)(top_k)
 
 
 @implements(np.lexsort)
@@ -80,9 +115,9 @@ def sort_complex(a: Any) -> CLArray:
 
 
 def _check_partition(a: CLArray, kth: Any, axis: Any, kind: Any, order: Any) -> None:
-    np.zeros(1).partition(0, kind=kind, order=order)  # NumPy's checks
+    np.zeros(1).partition(0, order=order, **({} if kind is NO_VALUE else {"kind": kind}))  # NumPy's checks
     ranks, length = (
-        np.asarray(kth),
+        np.asarray(on_host(kth)),
         a.size if axis is None or not a.ndim else a.shape[normalize_axis_index(axis, a.ndim)],
     )
     if ranks.dtype.kind == "b" or ranks.ndim > 1:
@@ -95,16 +130,20 @@ def _check_partition(a: CLArray, kth: Any, axis: Any, kind: Any, order: Any) -> 
 
 
 @implements(np.partition)
-def partition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None) -> CLArray:
+def partition(
+    a: Any, kth: Any, axis: Any = -1, kind: Any = NO_VALUE, order: Any = None, descending: Any = None
+) -> CLArray:
     """A sorted array is partitioned at every position."""
     _check_partition(a := asarray(a), kth, axis, kind, order)
-    return sort(a, axis)
+    return sort(a, axis, descending=descending)
 
 
 @implements(np.argpartition)
-def argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None) -> CLArray:
+def argpartition(
+    a: Any, kth: Any, axis: Any = -1, kind: Any = NO_VALUE, order: Any = None, descending: Any = None
+) -> CLArray:
     _check_partition(a := asarray(a), kth, axis, kind, order)
-    return argsort(a, axis)
+    return argsort(a, axis, descending=descending)
 
 
 def insertion_points(table: CLArray, values: CLArray, right: bool) -> CLArray:
@@ -133,7 +172,7 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
 
 @implements(np.digitize)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
-    x, edges = asarray(x), np.asarray(bins)
+    x, edges = asarray(x), np.asarray(on_host(bins))
     if x.dtype.kind == "c":
         raise TypeError("x may not be complex")
     np.digitize([], edges)  # NumPy's checks

@@ -12,7 +12,7 @@ from ..errors import Unsupported
 from ..kernels.gather import index_dtype
 from ..ufuncs.reduction import NO_VALUE
 from . import reductions
-from .results import deliver
+from .results import as_precise_as, deliver
 from .shape import at_least
 
 
@@ -21,7 +21,15 @@ def squared_magnitude(x: Any) -> Any:
 
 
 def variance(
-    a: CLArray, axis: Any, dtype: Any, ddof: Any, keepdims: Any, where: Any, mean: Any, correction: Any
+    a: CLArray,
+    axis: Any,
+    dtype: Any,
+    out: Any,
+    ddof: Any,
+    keepdims: Any,
+    where: Any,
+    mean: Any,
+    correction: Any,
 ) -> tuple[Any, Any]:
     """(the variance, its degrees of freedom). Two passes, since one would cancel when the mean is large."""
     if correction is not NO_VALUE:
@@ -31,7 +39,7 @@ def variance(
     result = device_dtype(dtype) if dtype is not None else FLOAT64 if a.dtype.kind in "biu" else a.dtype
     if result.kind not in "fc":
         raise Unsupported("a variance in an integer dtype has no device version")
-    result = real_dtype(result) if dtype is None else result
+    result = as_precise_as(out, real_dtype(result) if dtype is None else result)
     working = np.result_type(real_dtype(result), FLOAT32, *[a.dtype] * (a.dtype.kind in "fc"))
     if mean is NO_VALUE or mean is None:
         mean = reductions.mean(a, axis, working, keepdims=True, where=where)
@@ -41,7 +49,7 @@ def variance(
     if isinstance(freedom, CLArray) or isinstance(ddof, CLArray):
         freedom = np.maximum(asarray(freedom, total.dtype) - ddof, 0)
     else:
-        freedom = float(max(freedom - ddof, 0))
+        freedom = max(freedom - float(ddof), 0.0)
     return (total / freedom).astype(result, copy=False), freedom
 
 
@@ -65,12 +73,12 @@ def _spread(function: Any, skips_nan: bool, is_root: bool) -> None:
         # The square of a float16 deviation overflows long before its root does.
         narrow = is_root and dtype is None and a.dtype == FLOAT16
         result, freedom = variance(
-            a, axis, FLOAT32 if narrow else dtype, ddof, keepdims, where, mean, correction
+            a, axis, FLOAT32 if narrow else dtype, out, ddof, keepdims, where, mean, correction
         )
         if has_gaps:
             result = np.where(freedom > 0, result, np.nan)
         result = np.sqrt(result) if is_root else result
-        return deliver(result.astype(FLOAT16) if narrow else result, out, "unsafe")
+        return deliver(result.astype(FLOAT16) if narrow and out is None else result, out, "unsafe")
 
 
 _spread(np.var, skips_nan=False, is_root=False)
