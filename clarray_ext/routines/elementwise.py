@@ -111,7 +111,8 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
         return deliver(from_parts(*(_rounded(part, decimals, dtype) for part in (a.real, a.imag))), out)
     if a.dtype.kind == "f":
         return deliver(_rounded(a, decimals, as_precise_as(out, a.dtype)), out)
-    return deliver(_rounded(a, decimals, FLOAT64).astype(a.dtype), out)
+    rounded = _rounded(a, decimals, FLOAT64)
+    return deliver(rounded.astype(a.dtype)) if out is None else deliver(rounded, out, "unsafe")
 
 
 def _rounded(a: CLArray, decimals: int, dtype: DType) -> Any:

@@ -213,6 +213,7 @@ def _register_quantile(function: Any, whole: int, skip_nan: bool) -> None:
             return _from_numpy(function, a, q, axis, out=out, method=method, keepdims=keepdims)
         sample_weights = None if weights is None else np.ones(2)
         dtype = device_dtype(function(np.zeros(2, a.dtype), q, method=method, weights=sample_weights).dtype)
+        dtype = as_precise_as(out, dtype) if dtype.kind == "f" else dtype
         shares = np.asarray(q if whole == 1 else np.divide(q, whole))
         axes, order = reduced_axes(axis, a.ndim), a._layout.memory_order()
         if weights is not None:

@@ -39,6 +39,8 @@ def variance(
     result = device_dtype(dtype) if dtype is not None else FLOAT64 if a.dtype.kind in "biu" else a.dtype
     if result.kind not in "fc":
         raise Unsupported("a variance in an integer dtype has no device version")
+    if dtype is None and mean is not NO_VALUE and mean is not None:
+        result = np.result_type(result, mean if np.isscalar(mean) else (mean := asarray(mean)))
     result = as_precise_as(out, real_dtype(result) if dtype is None else result)
     working = np.result_type(real_dtype(result), FLOAT32, *[a.dtype] * (a.dtype.kind in "fc"))
     if mean is NO_VALUE or mean is None:
@@ -130,7 +132,8 @@ def _weights_along(weights: CLArray, a: CLArray, axes: Any) -> CLArray:
 @implements(np.ptp)
 def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
     a = asarray(a)
-    return np.subtract(a.max(axis, None, keepdims), a.min(axis, None, keepdims), out=out)
+    low = a.min(axis, None, keepdims)  # first, since `out` may overlap `a`
+    return np.subtract(a.max(axis, out, keepdims), low, out=out)
 
 
 @implements(np.count_nonzero)

@@ -23,7 +23,7 @@ def into(dtype, shape, function, *args, **kwargs):
 @pytest.mark.parametrize(
     ("function", "shape", "keywords"),
     [
-        *[(f, 3, {}) for f in (np.mean, np.nanmean, np.median, np.sum, np.nansum, np.prod)],
+        *[(f, 3, {}) for f in (np.mean, np.nanmean, np.median, np.ptp, np.sum, np.nansum, np.prod)],
         (np.mean, 3, {"where": np.array([[True], [True], [True], [False]])}),
         (np.cumsum, (4, 3), {}),
         (np.cumulative_sum, (5, 3), {"include_initial": True}),
@@ -51,6 +51,18 @@ def test_a_mean_is_divided_in_out(source, dtype):
 def test_rounding_into_a_wider_out():
     call, out = into("f8", 2, np.round, 1)
     check(call, np.float32([0.31, 1.26]), out)
+    call, out = into("f8", 2, np.round, -1)
+    check(call, np.int8([127, 12]), out)
+
+
+def test_a_quantile_is_interpolated_at_the_precision_of_out():
+    call, out = into("f8", 1, np.quantile, 0.5, 0)
+    compare(call(cx.asarray(np.float32([[1], [2**24]])), cx.asarray(out)), np.array([2**23 + 0.5]))
+
+
+@pytest.mark.parametrize("mean", [0.1, np.float64(0.1), np.full((1, 1), 0.1)], ids=repr)
+def test_a_given_mean_takes_part_in_promotion(mean):
+    check(np.var, GRID.astype("f4"), mean=mean, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
