@@ -21,7 +21,7 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], np.ndarray]] = {
     "a column sum": (lambda x: x.sum(0), _TABLE),
     "a row sum of odd length": (lambda x: x.sum(1), _REALS),
     "complex arithmetic": (lambda z: z * z + z, _COMPLEXES),
-    # Subtraction cannot be regrouped, so one work-item takes every step. llvmpipe gives up after 65,535.
+    # Subtraction cannot be regrouped, so one work-item takes every step. Some drivers stop at 65,535.
     "a long loop": (lambda x: np.subtract.reduceat(x, [0]), _TABLE.ravel()),
 }
 
