@@ -221,9 +221,13 @@ class CLArray(Scalars, Operators):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._flags:
-            if self._flags & SCALAR:
+            if not self._flags & SCALAR:
+                check_writeable(self)
+            elif isinstance(key, CLArray) and key.dtype.kind == "b":
+                # The Array API has no scalars, so SciPy patches 0-d results as in `r[is_constant] = nan`.
+                self = self._over(self._storage, self._layout, self._offset, 0)
+            else:
                 raise TypeError("a CLArray scalar does not support item assignment")
-            check_writeable(self)
         found = layout.indexed(self._layout, key if type(key) is tuple else (key,))
         if found is None:
             dispatch.run(operator.setitem, (self, key, value), {}, self.context)
@@ -419,6 +423,8 @@ class CLArray(Scalars, Operators):
             dtype, type = None, dtype
         if type not in (None, CLArray):
             raise TypeError(f"a CLArray cannot be viewed as {type!r}: use x.get().view(...)")
+        if dtype is not None and np.dtype(dtype).kind == "V":  # Zarr compares chunks as raw bytes
+            return np.asarray(self).view(dtype)  # type: ignore[return-value]
         dtype = self.dtype if dtype is None else _exact_dtype(dtype)
         return self._retyped(*layout.reinterpreted(self._layout, self._offset, dtype))
 

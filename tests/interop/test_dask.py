@@ -103,3 +103,11 @@ def test_the_example_matches_scipy_in_less_memory_than_the_raster(client, tmp_pa
     np.testing.assert_array_equal(np.load(target), expected)
     assert mean == pytest.approx(expected.mean(dtype=float), rel=1e-6)
     assert all(0 < nbytes <= DEVICE_MEMORY for nbytes in client.run(dask_raster.device_memory).values())
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "f4", "c8"])
+def test_chunks_are_stored_as_zarr(dtype, tmp_path):
+    zarr = pytest.importorskip("zarr")
+    values = np.tri(5, 6, -2, dtype)  # with chunks that are all zero, and partial ones
+    cx.dask.to_device(da.from_array(values, chunks=2)).T.to_zarr(tmp_path / "a.zarr")
+    np.testing.assert_array_equal(zarr.open(tmp_path / "a.zarr")[...], values.T, strict=True)

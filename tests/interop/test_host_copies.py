@@ -68,6 +68,12 @@ def test_what_is_a_copy_in_numpy_too_is_writable(convert):
     assert copy.tolist() == (VALUES + 1).tolist() and x.tolist() == VALUES.tolist()
 
 
+def test_a_quantized_arrays_copy_is_writable():
+    q = cx.quantize(cx.asarray(VALUES), "qasymm8")
+    for copy in (np.array(q), q.to_numpy()):
+        assert copy.flags.writeable and copy.tolist() == q.get().tolist()
+
+
 def test_a_read_only_copy_may_share_memory_with_its_array_only():
     x, other, q = cx.asarray(VALUES), cx.asarray(VALUES), cx.quantize(cx.asarray(VALUES), "qasymm8")
     copy = np.asarray(x)

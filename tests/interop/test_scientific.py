@@ -25,6 +25,9 @@ def use_scipy(x, y):
     compare(special.erf, x)
     compare(stats.zscore, x)
     compare(stats.skew, x)
+    compare(lambda x, y: stats.pearsonr(x[:, 0], y).pvalue, x, y)
+    with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
+        compare(lambda y: stats.pearsonr(y * 0 + 0.1, y).statistic, y)
     compare(cluster.vq.whiten, x)
 
 
