@@ -10,24 +10,25 @@ from typing import Any as _Any
 import numpy as _numpy
 
 from . import fft, image, lib, linalg, quant, random, routines
+from .api.configured import Operator, Status, configure, validate
+from .api.explaining import explain
+from .api.jit import jit
+from .api.namespace import argsort, clip, get_array_module, identity, isscalar, sort
+from .api.namespace import numpy_name as _numpy_name
+from .api.profiling import profile
+from .api.spec import Spec
 from .arithmetic import UFUNCS as _UFUNCS
 from .arithmetic import activation_function as _activation
 from .array import API_VERSIONS as _API_VERSIONS
 from .array import CLArray, asarray, asnumpy
+from .base.errors import BuildError, DeviceError, HostFallbackWarning, ValueReadError
+from .base.options import Activation, options
 from .cl.context import Context, current_context
 from .cl.device import Device
 from .cl.discovery import devices
-from .configured import Operator, Status, configure, validate
-from .errors import BuildError, DeviceError, HostFallbackWarning, ValueReadError
-from .explaining import explain
 from .graph.host import synchronize
 from .interop.opencl import from_pyopencl, to_pyopencl
-from .namespace import argsort, clip, get_array_module, identity, isscalar, sort
-from .namespace import numpy_name as _numpy_name
-from .options import Activation, options
-from .profiling import profile
 from .quant import QuantizedArray, quantize
-from .spec import Spec
 
 __version__ = "0.1.0"
 
@@ -51,9 +52,7 @@ gelu = _activation("gelu")
 ndarray = CLArray
 __array_api_version__ = _API_VERSIONS[-1]
 
-# Importing the modules of these names bound them here, over NumPy's.
-array = _numpy_name("array")
-dtypes = _numpy.dtypes
+array = _numpy_name("array")  # importing our module of this name bound it here
 
 
 def __array_namespace_info__() -> _Any:

@@ -15,20 +15,21 @@ def __array_namespace_info__() -> Any: ...
 def __getattr__(name: str) -> Any: ...  # the rest of NumPy's names
 
 from . import fft as fft, image as image, lib as lib, linalg as linalg, quant as quant, random as random, routines as routines
+from .api.configured import Operator as Operator, Status as Status, configure as configure, validate as validate
+from .api.explaining import explain as explain
+from .api.jit import jit as jit
+from .api.namespace import argsort as argsort, clip as clip, get_array_module as get_array_module, identity as identity, isscalar as isscalar, sort as sort
+from .api.profiling import profile as profile
+from .api.spec import Spec as Spec
 from .array import CLArray as CLArray, asarray as asarray, asnumpy as asnumpy
+from .base.errors import BuildError as BuildError, DeviceError as DeviceError, HostFallbackWarning as HostFallbackWarning, ValueReadError as ValueReadError
+from .base.options import Activation as Activation, options as options
 from .cl.context import Context as Context, current_context as current_context
 from .cl.device import Device as Device
 from .cl.discovery import devices as devices
-from .configured import Operator as Operator, Status as Status, configure as configure, validate as validate
-from .errors import BuildError as BuildError, DeviceError as DeviceError, HostFallbackWarning as HostFallbackWarning, ValueReadError as ValueReadError
-from .explaining import explain as explain
 from .graph.host import synchronize as synchronize
 from .interop.opencl import from_pyopencl as from_pyopencl, to_pyopencl as to_pyopencl
-from .namespace import argsort as argsort, clip as clip, get_array_module as get_array_module, identity as identity, isscalar as isscalar, sort as sort
-from .options import Activation as Activation, options as options
-from .profiling import profile as profile
 from .quant import QuantizedArray as QuantizedArray, quantize as quantize
-from .spec import Spec as Spec
 from numpy import bool as bool, bool_ as bool_, complex128 as complex128, complex64 as complex64, dtype as dtype, e as e, errstate as errstate, finfo as finfo, float16 as float16, float32 as float32, float64 as float64, iinfo as iinfo, inf as inf, int16 as int16, int32 as int32, int64 as int64, int8 as int8, intp as intp, nan as nan, newaxis as newaxis, pi as pi, s_ as s_, uint16 as uint16, uint32 as uint32, uint64 as uint64, uint8 as uint8
 
 class _Arithmetic(Ufunc):

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from . import dispatch
 from .array import CLArray, asarray
-from .dtypes import FLOAT16
-from .operators import is_foreign
-from .options import Activation, options
+from .base.dtypes import FLOAT16
+from .base.options import Activation, options
+from .ndarray import dispatch
+from .ndarray.operators import is_foreign
 from .quant import QuantizedArray
 from .quant.protocols import on_real_values
+from .routines.masked import Selected
 from .routines.results import deliver
 from .ufuncs.activation import activate, clamp_bounds
 from .ufuncs.row import Row
@@ -57,7 +58,9 @@ class Ufunc:
         if kwargs or len(args) != nin:
             args, kwargs = args[:nin], self._checked_keywords(args, kwargs)
         for value in (*args, *kwargs.get("out", ())):
-            if type(value) is not CLArray and is_foreign(value):
+            if type(value) is not CLArray and (
+                is_foreign(value) or (type(value) is Selected and self._numpy)
+            ):
                 if self._numpy:
                     return self._numpy(*args, **kwargs)
                 result = value.__array_ufunc__(self, "__call__", *args, **kwargs)

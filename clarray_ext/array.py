@@ -5,7 +5,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from functools import lru_cache, update_wrapper, wraps
+from functools import lru_cache, partial, update_wrapper, wraps
 from inspect import isclass
 from pathlib import Path
 from types import GenericAlias
@@ -13,29 +13,37 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import dispatch, layout
+from .base import layout
+from .base.dtypes import BOOL, DType, device_dtype, real_dtype
+from .base.errors import Unsupported, warn
+from .base.layout import Layout, Shape, indexed
+from .base.options import checks_floats, current_errstate, current_options, is_direct
+from .base.tracing import Traced, is_traced, open_traces, peek
 from .cl.context import Context, as_context
 from .cl.device import Device
-from .dtypes import DType, device_dtype, real_dtype
-from .errors import Unsupported, warn
-from .flags import Flags
-from .flat import Flat
+from .codegen.casts import cast_op, saturating_cast_op
+from .codegen.form import Form, elementwise_form
 from .graph import host
-from .graph.casts import cast_op, copy_op, saturating_cast_op
-from .graph.node import Form, Node, computed, elementwise_form
-from .graph.record import apply, convert, fill, record
+from .graph.node import Node, computed
+from .graph.record import convert, fill, record, view
 from .graph.storage import READ_ONLY, SCALAR, new_array
-from .graph.write import check_writeable, write
-from .layout import Layout, Shape
-from .operators import Operators
-from .same_value import check_same_value
-from .scalars import Scalars
+from .graph.write import check_writeable, write, write_at
+from .ndarray import dispatch, float_errors
+from .ndarray.flags import Flags
+from .ndarray.flat import Flat
+from .ndarray.operators import Operators
+from .ndarray.same_value import check_same_value
+from .ndarray.scalars import Scalars
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")  # of the Array API standard
 
 
 def as_shape(shape: Any) -> Shape:
     """A shape argument as a tuple, with NumPy's errors."""
+    if open_traces:  # NumPy would pin the lengths
+        lengths = tuple(shape) if type(shape) in (tuple, list) else (shape,)
+        if any(map(is_traced, lengths)) and all(type(peek(n)) is int and n >= 0 for n in lengths):
+            return lengths
     return layout.ghost(shape).shape
 
 
@@ -213,11 +221,26 @@ class CLArray(Scalars, Operators):
     # Indexing
 
     def __getitem__(self, key: Any) -> Any:
-        found = layout.indexed(self._layout, key if type(key) is tuple else (key,))
+        found = indexed(self._layout, key)
         if found is None:
-            return dispatch.run(operator.getitem, (self, key), {}, self.context)
-        part = self._view(found[0], found[1])
-        return new_array(type(self), apply(copy_op(self.dtype), part._value())) if found[2] else part
+            if self._is_mask(key):
+                return dispatch.IMPLEMENTATIONS[dispatch.SELECT](self, key)
+            return dispatch.run(operator.getitem, (self, key), {}, self._storage.node.context)
+        part, offset, is_element = found
+        if not is_element:
+            return self._view(part, offset)
+        # An element is a snapshot. Like any pending value, it is computed before a write could change it.
+        node = self._storage.node
+        element = view(node, part, self._offset + offset) if node.layout is not part else convert(node, part)
+        element.is_read = node.form is None  # dropping it drops no work
+        return new_array(type(self), element)
+
+    def _is_mask(self, key: Any) -> bool:
+        """Whether a key has one truth value for each element."""
+        shape = self._layout.shape
+        return (
+            type(key) is CLArray and key._layout.dtype is BOOL and bool(shape) and key._layout.shape == shape
+        )
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._flags:
@@ -228,16 +251,34 @@ class CLArray(Scalars, Operators):
                 self = self._over(self._storage, self._layout, self._offset, 0)
             else:
                 raise TypeError("a CLArray scalar does not support item assignment")
-        found = layout.indexed(self._layout, key if type(key) is tuple else (key,))
+        found = indexed(self._layout, key)
         if found is None:
-            dispatch.run(operator.setitem, (self, key, value), {}, self.context)
+            if not (
+                self._is_mask(key) and dispatch.IMPLEMENTATIONS[dispatch.ASSIGN_SELECTED](self, key, value)
+            ):
+                dispatch.run(operator.setitem, (self, key, value), {}, self._storage.node.context)
+            return
+        part, offset, kind = found[0], self._offset + found[1], type(value)
+        if (
+            kind is CLArray
+            and value._layout.dtype is part.dtype
+            and len(value._layout.shape) <= len(part.shape)
+        ):
+            write_at(self._storage, part, offset, value._value())
+        elif (kind is float or kind is int) and current_options().direct_under is current_errstate():
+            whole = (
+                part if part.nbytes == self._layout.nbytes and part.dense else layout.dense(part.dtype, ())
+            )
+            write_at(self._storage, part, offset, fill(self._storage.node.context, whole, value))
         else:
-            self._view(found[0], found[1])._assign(value)
+            self._view(part, found[1])._assign(value)
 
     def __delitem__(self, key: Any) -> None:
         raise ValueError("cannot delete array elements")
 
     def _assign(self, value: Any) -> None:
+        if isinstance(value, CLArray) and not is_direct() and checks_floats():
+            value = value.astype(self.dtype, copy=False) if value.dtype.kind != "c" else value
         if self._layout.dtype.kind == "i":
             _check_scalar_fits(value, self._layout.dtype)
         try:
@@ -252,13 +293,10 @@ class CLArray(Scalars, Operators):
         if isinstance(value := _without_a_download(value), CLArray):
             _warn_if_imaginary_is_lost(value.dtype, self.dtype)
         else:
-            data = host.host_array(value, self.dtype)
-            if not data.ndim:
-                return fill(
-                    self.context,
-                    self._layout if self._layout.dense else layout.dense(self.dtype, ()),
-                    data[()],
-                )
+            data: Any = value if type(value) is Traced else host.host_array(value, self.dtype)
+            if not np.ndim(data):
+                whole = self._layout if self._layout.dense else layout.dense(self.dtype, ())
+                return fill(self.context, whole, data if type(data) is Traced else data[()])
             value = self._of(host.upload(self.context, data))
         surplus = value.ndim - self.ndim
         if surplus > 0 and value.shape[:surplus] == (1,) * surplus:
@@ -297,10 +335,9 @@ class CLArray(Scalars, Operators):
         saturate: bool = False,
     ) -> Self:
         """NumPy's cast. With `saturate`, integers clamp, floats round half to even, and NaN gives 0."""
-        form = _cast_form(
-            self._layout, dtype if type(dtype) is str else np.dtype(dtype), order, bool(saturate)
-        )
-        source, dtype = self._layout.dtype, form.layout.dtype
+        wanted = dtype if type(dtype) is str else np.dtype(dtype)
+        form, target = _cast_outline(self._layout, wanted, order, bool(saturate))
+        source, dtype = self._layout.dtype, target.dtype
         if casting == "same_value":
             check_same_value(self, dtype)
         elif casting != "unsafe" and not np.can_cast(source, dtype, casting):
@@ -311,9 +348,11 @@ class CLArray(Scalars, Operators):
             return self
         if source.kind == "c":
             _warn_if_imaginary_is_lost(source, dtype)
+        if source is not dtype and source.kind in "fc" and not (saturate or is_direct()) and checks_floats():
+            return float_errors.checked(partial(self.astype, dtype, order), _cast_on_host, (self, dtype), {})
         value = self._value()
         try:
-            return self._like(record(value.context, form, (value,), ()))
+            return self._like(record(value.context, form, target, (value,)))
         except Unsupported as error:
             if saturate:
                 raise
@@ -383,7 +422,7 @@ class CLArray(Scalars, Operators):
     def reshape(self, *shape: Any, order: Any = "C", copy: bool | None = None) -> Self:
         if not shape:
             raise TypeError("reshape() takes exactly 1 argument (0 given)")
-        wanted = layout.ghost(self._layout.shape).reshape(*shape, order=order).shape
+        wanted = layout.new_shape(self._layout, shape, order)
         if (
             order != "C"
             and (letter := layout.order_letter(order, "C")) != "C"
@@ -424,7 +463,7 @@ class CLArray(Scalars, Operators):
         if type not in (None, CLArray):
             raise TypeError(f"a CLArray cannot be viewed as {type!r}: use x.get().view(...)")
         if dtype is not None and np.dtype(dtype).kind == "V":  # Zarr compares chunks as raw bytes
-            return np.asarray(self).view(dtype)  # type: ignore[return-value]
+            return np.asarray(self).view(dtype)
         dtype = self.dtype if dtype is None else _exact_dtype(dtype)
         return self._retyped(*layout.reinterpreted(self._layout, self._offset, dtype))
 
@@ -510,10 +549,14 @@ class CLArray(Scalars, Operators):
 
 
 @lru_cache(4096)
-def _cast_form(source: Layout, dtype: Any, order: Any, saturate: bool) -> Form:
+def _cast_outline(source: Layout, dtype: Any, order: Any, saturate: bool) -> tuple[Form, Layout]:
     dtype = _exact_dtype(dtype)
     op = (saturating_cast_op if saturate else cast_op)(source.dtype, dtype)
-    return elementwise_form(op, (source,), layout.dense_like(source, dtype, order))
+    return elementwise_form(op, source.dtype.char), layout.dense_like(source, dtype, order)
+
+
+def _cast_on_host(values: Any, dtype: DType) -> None:
+    (values if dtype.kind == "c" else values.real).astype(dtype)
 
 
 def _has_order(source: Layout, order: Any) -> bool:
@@ -557,15 +600,21 @@ def _unpickle(data: np.ndarray, is_scalar: bool) -> CLArray:
 
 
 def asarray(
-    obj: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: bool | None = None
+    a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: bool | None = None
 ) -> CLArray:
-    """`obj` as a CLArray. Host data is always copied, so changing it later changes nothing here."""
+    """`a` as a CLArray. Host data is always copied, so changing it later changes nothing here."""
+    obj = a
     if not isinstance(obj, CLArray) and copy is not False:
         obj = _without_a_download(obj)
     if not isinstance(obj, CLArray):
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array: the data is on the host")
         dtype = None if dtype is None else device_dtype(dtype)
+        if open_traces and is_traced(number := obj[0] if type(obj) is list and len(obj) == 1 else obj):
+            alone = layout.dense(
+                device_dtype(np.asarray(peek(number), dtype).dtype), (1,) * (number is not obj)
+            )
+            return CLArray._of(fill(as_context(device), alone, number))
         return CLArray._of(host.upload(as_context(device), host.host_array(obj, dtype), order=order))
     if dtype is None and order is None and device is None and not copy and not obj._flags & SCALAR:
         return obj

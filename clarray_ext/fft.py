@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .namespace import numpy_name
+from .api.namespace import numpy_name
 
 __all__ = list(np.fft.__all__)
 

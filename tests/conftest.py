@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
+from clarray_ext.codegen import limits
 
 MASKS = {
     # The code that a GPU gets, on whatever device is here.
@@ -21,6 +22,7 @@ MASKS = {
 def pytest_addoption(parser):
     parser.addoption("--mask", choices=MASKS, help="make the device claim to be of another kind")
     parser.addoption("--thread-seconds", type=float, default=1, help="how long threads share arrays")
+    parser.addoption("--interrupts", type=int, default=400, help="real signals in a mixed workload")
     parser.addoption("--slow", action="store_true", help="also run the tests that take minutes or 10 GB")
     parser.addoption("--programs", type=int, default=10, help="random programs for each graph limit")
 
@@ -38,6 +40,8 @@ def pytest_report_header():
 def session_context(request):
     mask = request.config.getoption("--mask")
     default = cx.current_context()
+    if mask == "weak":  # the code for large arrays, which few tests could afford otherwise
+        limits.GPU_SMALL = 64
     return cx.Context(dataclasses.replace(default.device, **MASKS[mask])) if mask else default
 
 

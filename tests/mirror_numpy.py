@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from clarray_ext.dtypes import SUPPORTED
+from clarray_ext.base.dtypes import SUPPORTED
 from clarray_ext.ufuncs.table import ROWS
 from tests.ufuncs.test_table import ULPS
 

@@ -19,16 +19,18 @@ import pytest
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 import clarray_ext as cx
+from clarray_ext.capture import routines
 from clarray_ext.cl import programs
-from clarray_ext.graph import launcher, policy, recall
+from clarray_ext.codegen import limits, plans
 from clarray_ext.kernels import rows
+from clarray_ext.ndarray import dispatch
 from tests.support import assert_same, random_array
 
 # The three lengths share no factor, so consecutive batches go through every combination.
 DTYPE_SETS = [["i4"], ["f4"], ["u1"], ["i2", "f4"], ["f2"], ["i8", "f8"], ["c8", "f4"], ["u2", "?"]]
 DTYPE_SETS += [["u4", "u8"], ["c16"], ["i1", "u1"], ["f8"], ["?"]]
 SHAPES = [(6, 5), (37,), (3, 4, 5), (4, 64), (33, 33), (), (2, 130), (300,), (16, 16), (2, 3, 32), (17, 3)]
-LIMITS = [64, 3, 1]
+LIMITS = [512, 3, 1]
 BATCH, STEPS = 1000, 8
 
 BINARY = [operator.add, operator.sub, operator.mul, np.maximum, np.minimum]
@@ -421,7 +423,7 @@ def _reverse_rows(a):
 @action(1, has_writable_rows)
 def on_the_host(p, x):
     with cx.options(fallback="ignore"):
-        p.both(_reverse_rows, x, ours=lambda a: cx.dispatch.run(_reverse_rows, (a,), {}))
+        p.both(_reverse_rows, x, ours=lambda a: dispatch.run(_reverse_rows, (a,), {}))
 
 
 VIEWS = [sliced, transposed, sliced, row, reshaped]
@@ -436,9 +438,11 @@ def run_program(program, steps):
         if (
             vocabulary.number % 8 > 2
         ):  # the paths that are otherwise only for large arrays and frequent graphs
-            patch.setattr(policy, "LARGE", 1)
-            patch.setattr(launcher, "USES_BEFORE_MATCHER", 1)
-            patch.setattr(recall, "CALLS_BEFORE_RECIPE", 1)
+            patch.setattr(limits, "LARGE", 1)
+            patch.setattr(limits, "GPU_SMALL", 0)
+            patch.setattr(plans, "EXACT_BEFORE_GENERAL", 1)
+            patch.setattr(routines, "EXACT_BEFORE_GENERAL", 1)
+            patch.setattr(routines, "CALLS_BEFORE_TAPE", 1)
             patch.setattr(rows, "CPU_SHORTEST", 16)
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore", np.exceptions.ComplexWarning)

@@ -6,7 +6,7 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 import clarray_ext as cx
-from clarray_ext.layout import Layout
+from clarray_ext.base.layout import Layout
 from tests.support import DTYPES, assert_same, random_array
 
 

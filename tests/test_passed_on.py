@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
+from clarray_ext.api.mended import mended
 from clarray_ext.lib.stride_tricks import as_strided, sliding_window_view
-from clarray_ext.mended import mended
 from tests.routines.calls import compare
 
 # Compilers, test runners and NumPy's deprecated internals.

@@ -5,7 +5,7 @@ import pytest
 import scipy.ndimage
 
 import clarray_ext as cx
-from clarray_ext.cl.rehearsal import Rehearsal
+from clarray_ext.capture.rehearsal import Rehearsal
 from tests.support import assert_same, masked_context
 
 
@@ -41,7 +41,7 @@ def test_a_chain_on_an_image_too_large_names_the_sizes(context):
 def test_a_reduction_over_short_rows_fills_a_gpu(rng):
     with Rehearsal(masked_context(is_cpu=False)) as rehearsal:
         (cx.empty((357899, 2), "f4").sum(1) > 0.5).wait()
-    assert min(launch.grid[0][0] for launch, _ in rehearsal.launches) >= 357899 // 4
+    assert min(step.job[0][0] for step in rehearsal.steps) >= 357899 // 4
     points = rng.random((357899, 2), "f4")
     assert_same(cx.asarray(points).sum(1) > 0.5, points.sum(1) > 0.5)
 

@@ -14,7 +14,7 @@ import scipy.ndimage
 
 import clarray_ext as cx
 from clarray_ext.cl import programs
-from clarray_ext.graph import policy
+from clarray_ext.codegen import limits
 from clarray_ext.kernels import reduce, rows, spans
 from clarray_ext.quant.formats import FORMATS
 from tests.support import masked_context
@@ -135,9 +135,9 @@ def main(kind, max_group_size=64, local_memory=16384):
         buffers.append(cl.Buffer(context.handle, cl.mem_flags.READ_WRITE, -(-max(nbytes, 1) // 16) * 16))
         return buffers[-1]
 
-    limits = {"max_group_size": max_group_size, "local_memory": local_memory, "compute_units": 4}
+    claims = {"max_group_size": max_group_size, "local_memory": local_memory, "compute_units": 4}
     context, buffers = (
-        masked_context(is_cpu=kind == "cpu", exact_divide=True, register_bytes=64, **limits),
+        masked_context(is_cpu=kind == "cpu", exact_divide=True, register_bytes=64, **claims),
         [],
     )
     with (
@@ -145,7 +145,8 @@ def main(kind, max_group_size=64, local_memory=16384):
         patch.object(context.pool, "allocate", allocate),
         cx.options(fallback="raise"),
         patch.object(programs, "build_kernel", checked_build),
-        patch.object(policy, "LARGE", 1),
+        patch.object(limits, "LARGE", 1),
+        patch.object(limits, "GPU_SMALL", 512),
         patch.object(rows, "CPU_SHORTEST", 16),
         patch.object(reduce, "CPU_SPAN", 4096),
         patch.object(spans, "CPU_LEAST_SPAN", 4096),

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.testing.overrides import get_overridable_numpy_array_functions
 
-from clarray_ext.dispatch import IMPLEMENTATIONS
+from clarray_ext.ndarray.dispatch import IMPLEMENTATIONS
 from clarray_ext.random.distributions import ON_DEVICE
 from clarray_ext.routines import exchange, host_io
 from clarray_ext.ufuncs.special import SPECIAL

@@ -13,9 +13,9 @@ import numpy as np
 
 import clarray_ext as cx
 from clarray_ext.arithmetic import Ufunc
-from clarray_ext.dispatch import IMPLEMENTATIONS
-from clarray_ext.dtypes import SUPPORTED
-from clarray_ext.options import ACTIVATION_DEFAULTS
+from clarray_ext.base.dtypes import SUPPORTED
+from clarray_ext.base.options import ACTIVATION_DEFAULTS
+from clarray_ext.ndarray.dispatch import IMPLEMENTATIONS
 
 STUB = Path(cx.__file__).with_suffix(".pyi")
 

@@ -3,28 +3,34 @@
 import atexit
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cached_property
-from itertools import starmap
 from threading import RLock
-from typing import Any, NoReturn, Self
-from weakref import ref
+from typing import Any, NamedTuple, NoReturn, Self
+from weakref import ReferenceType, ref
 
 import numpy as np
 import pyopencl as cl
 
+from ..base.scopes import enter, exit_method
+from ..base.variants import Variants
 from . import discovery, events, failures, fork
 from .device import Device
 from .memory import Buffer, Pool
-from .programs import Launch, ProgramCache
-from .throttle import Throttle
+from .programs import Job, Kernel, ProgramCache
+from .queue import KernelQueue
 from .transfer import Transfers
 
 BOARD_WORDS, TICKETS = 1 << 18, 1024
 
-_entered: ContextVar[tuple["Context", ...]] = ContextVar("clarray_ext.contexts", default=())
+
+class _Entered(NamedTuple):
+    context: "Context"
+    outer: "_Entered | None"
+
+
+_entered: ContextVar[_Entered | None] = ContextVar("clarray_ext.contexts", default=None)
 _shared: dict[Device | None, "Context"] = {}
 _shared_lock = RLock()
 
@@ -51,30 +57,32 @@ class Context:
         self.queue = queue or cl.CommandQueue(self.handle)
         self.pool = Pool(self.queue, self.device, memory_limit)
         self.programs = ProgramCache(self.handle, self.device, os.fspath(cache_dir) if cache_dir else None)
-        self._throttle = Throttle(self.queue, self.device)
-        self._transfers = Transfers(self.queue, self.device, self._throttle, self.pool)
+        self._kernels = KernelQueue(self.queue, self.device, self.pool, self.programs)
+        self._kernels.may_wait = queue is None
+        self._transfers = Transfers(self.queue, self.device, self._kernels.throttle, self.pool)
         # Where a kernel's work-groups meet. It starts with TICKETS counters, which are left at zero.
         self.board = cl.Buffer(
             self.handle, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(BOARD_WORDS, np.uint32)
         )
         self.lock: Any = RLock()  # held around writing and launching
-        self.plans: dict[tuple[Any, ...], Any] = {}
-        self.likely_plans: dict[Any, Any] = {}  # by skeleton, settings and the first root's form
-        self.calls: dict[tuple[Any, ...], Any] | None = {}  # how often each has come, and then its recipe
+        self.plans, self.routines = Variants(), Variants()
+        self.is_rehearsal = self.defers_producers = False
         self._start_graph()
         fork.contexts.add(self)
 
     def _start_graph(self) -> None:
-        self.pending: dict[Any, None] = {}  # the uncomputed values that users hold, oldest first
-        self.dropped: list[Any] = []  # values that users let go of, for the next call to deal with
-        self.drop = self.dropped.append
+        """The state that graph/ keeps for each context: see its liveness.py."""
+        self.young: list[Any] = []  # pending values that arrays have got since the last launch
+        self.named: dict[Any, None] = {}  # older ones that arrays still hold, oldest first
+        self.released: list[Any] = []  # older values that arrays have let go of
+        self.patience = 0  # work to record before looking for dropped results
+        self.latest_reduction: ReferenceType[Any] | None = None
 
     def __enter__(self) -> Self:
-        _entered.set((*_entered.get(), self))
+        enter(_entered, _Entered(self, _entered.get()))
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        _entered.set(_entered.get()[:-1])
+    __exit__ = exit_method(_entered)
 
     def __repr__(self) -> str:
         return f"<Context on {self.device}>"
@@ -83,6 +91,12 @@ class Context:
         raise TypeError("a Context cannot be pickled: it belongs to one process")
 
     def allocate(self, nbytes: int) -> Buffer:
+        try:
+            return self.pool.allocate(nbytes)
+        except MemoryError:
+            if not self._kernels.waiting:
+                raise
+        self._kernels.flush()  # which lets go of their arguments
         return self.pool.allocate(nbytes)
 
     def check_fits(self, nbytes: int) -> None:
@@ -93,52 +107,28 @@ class Context:
     def free_memory(self) -> None:
         """Hand idle device memory and pinned host memory back to the driver."""
         with self.lock:
-            self.calls = {}
+            self._kernels.flush()
+            self.routines = Variants()
             self.pool.release_idle()
             self._transfers.release_idle()
 
-    def launch(self, launch: Launch, arguments: Sequence[Any], receipt: list[Any] | None = None) -> None:
-        """Queue a kernel. Whatever is raised, `receipt` gains an event if and only if it was queued."""
-        handle = launch.kernel.handle or self.programs.build(launch.kernel)
-        if events.listeners:
-            self._launch_timed(launch, arguments, receipt)
-            return
-        try:
-            if receipt is None:
-                handle.set_args(*arguments)
-                event = cl.enqueue_nd_range_kernel(self.queue, handle, *launch.grid)
-            else:
-                event = _enqueue(self.queue, launch, arguments, receipt)
-        except cl.Error:
-            event = self._relaunch(self.queue, launch, arguments, receipt)
-        throttle = self._throttle
-        throttle.unmarked += launch.work + throttle.least_work
-        if throttle.unmarked >= throttle.mark_every:
-            throttle.mark(event)
+    def launch(self, kernel: Kernel, arguments: list[Any], job: Job) -> None:
+        """Queue a kernel. Whatever is raised, `accepted` grows if and only if it was queued."""
+        self._kernels.launch(kernel, arguments, job)
 
-    def _relaunch(self, queue: Any, launch: Launch, arguments: Sequence[Any], receipt: Any) -> Any:
-        self.pool.release_idle()  # some drivers commit memory only at the launch
-        try:
-            return _enqueue(queue, launch, arguments, receipt)
-        except cl.Error as error:
-            raise failures.refusal(error, launch, self.device, self.pool.exhausted(launch.nbytes)) from error
+    @property
+    def accepted(self) -> int:
+        return self._kernels.accepted
 
-    @cached_property
-    def _timed_queue(self) -> Any:
-        # Timestamps slow every launch, so the main queue goes without.
-        return cl.CommandQueue(self.handle, self.device.handle, cl.command_queue_properties.PROFILING_ENABLE)
+    def flush(self) -> None:
+        """Hand the driver the tiny kernels that wait for others."""
+        with self.lock:
+            self._kernels.flush()
 
-    def _launch_timed(self, launch: Launch, arguments: Sequence[Any], receipt: list[Any] | None) -> None:
-        self.queue.finish()
-        start = time.perf_counter()
-        try:
-            event = _enqueue(self._timed_queue, launch, arguments, receipt)
-        except cl.Error:
-            event = self._relaunch(self._timed_queue, launch, arguments, receipt)
-        finally:
-            self._timed_queue.finish()
-        kernel, seconds = launch.kernel, (event.profile.end - event.profile.start) * 1e-9
-        events.report("kernel", kernel.label, start, launch.nbytes, seconds=seconds, source=kernel.source)
+    def share_queue(self) -> None:
+        """Foreign code will use the queue, so from now on every kernel goes there at once."""
+        self._kernels.flush()
+        self._kernels.may_wait = False
 
     def upload(self, host: np.ndarray) -> Buffer:
         """A new buffer with a copy of a C-contiguous array."""
@@ -154,12 +144,10 @@ class Context:
         """A host copy of some of a buffer's bytes."""
         start = time.perf_counter()
         with self.lock:
+            self._kernels.flush()
             host = self._transfers.download(buffer, offset, nbytes)
         events.report("download", "download", start, nbytes)
         return host
-
-    def will_overwrite(self, buffer: Buffer) -> None:
-        """Told before a kernel changes values that a buffer already holds. A rehearsal takes note."""
 
     def check(self, buffer: Buffer, nbytes: int, judge: Callable[[np.ndarray], None]) -> None:
         """Show a buffer's bytes to `judge`, whose only effect is to raise if they are wrong."""
@@ -167,26 +155,17 @@ class Context:
 
     def finish(self) -> None:
         """Block until everything that was launched has run."""
-        with self.lock:
-            queue = self.queue
+        self.flush()
         try:
-            queue.finish()
+            self.queue.finish()
         except cl.Error as error:
             raise failures.lost_work(error) from error
-
-
-def _enqueue(queue: Any, launch: Launch, arguments: Sequence[Any], receipt: list[Any] | None) -> Any:
-    receipt = [] if receipt is None else receipt
-    launch.kernel.handle.set_args(*arguments)
-    # One C-level call, so that no KeyboardInterrupt can fall between the launch and its receipt.
-    receipt.extend(starmap(cl.enqueue_nd_range_kernel, ((queue, launch.kernel.handle, *launch.grid),)))
-    return receipt[0]
 
 
 def existing_context() -> Context | None:
     """The current context, unless that is the default one and has yet to be made."""
     entered = _entered.get()
-    return entered[-1] if entered else _shared.get(None)
+    return entered.context if entered else _shared.get(None)
 
 
 def current_context() -> Context:
@@ -209,7 +188,7 @@ def as_context(device: Context | Device | int | str | None) -> Context:
     if isinstance(device, Device) and device.context and (own := device.context()) and own.device is device:
         return own
     chosen, entered = discovery.select(device), _entered.get()
-    return entered[-1] if entered and entered[-1].device == chosen else _shared_context(chosen)
+    return entered.context if entered and entered.context.device == chosen else _shared_context(chosen)
 
 
 def _shared_context(device: Device | None) -> Context:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import pyopencl as cl
 
-from ..errors import DeviceError
+from ..base.errors import DeviceError
 
 MAX_ARGUMENTS = 255  # of one kernel, however many bytes the device allows them
 

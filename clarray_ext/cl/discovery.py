@@ -11,7 +11,7 @@ from importlib import metadata
 
 import pyopencl as cl
 
-from ..errors import DeviceError
+from ..base.errors import DeviceError
 from . import fork
 from .device import Device
 from .verdicts import verdict

@@ -4,9 +4,9 @@ from typing import Any
 
 import pyopencl as cl
 
-from ..errors import BuildError, DeviceError
+from ..base.errors import BuildError, DeviceError
 from .device import Device
-from .programs import Launch
+from .programs import Kernel
 
 # Any call may give the last two, for which pyopencl raises its RuntimeError and not its MemoryError.
 _OUT_OF_MEMORY = (
@@ -28,12 +28,12 @@ def lost_work(error: Exception) -> DeviceError:
     )
 
 
-def refusal(error: Any, launch: Launch, device: Device, no_memory: MemoryError) -> Exception:
+def refusal(error: Any, kernel: Kernel, device: Device, no_memory: MemoryError) -> Exception:
     """Why a kernel was not queued. Its own limit on work-groups may be below the device's."""
-    query = launch.kernel.handle.get_work_group_info
+    query = kernel.handle.get_work_group_info
     most = query(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
     local_bytes = query(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device.handle)
-    if launch.grid[1][0] > most:
+    if kernel.group[0] > most:
         problem, claim = f"fits only {most} work-items in a group", f"max_group_size={most}"
     elif local_bytes > device.local_memory:
         problem = f"needs {local_bytes} bytes of local memory"
@@ -41,8 +41,8 @@ def refusal(error: Any, launch: Launch, device: Device, no_memory: MemoryError) 
     elif is_out_of_memory(error):
         return no_memory
     else:
-        return DeviceError(f"{device} refused the kernel for {launch.kernel.label}: {error}")
+        return DeviceError(f"{device} refused the kernel for {kernel.label}: {error}")
     return BuildError(
-        f"on {device}, the kernel for {launch.kernel.label} {problem}. No array was changed. "
+        f"on {device}, the kernel for {kernel.label} {problem}. No array was changed. "
         f"Work in `cx.Context(dataclasses.replace(x.device, {claim}))`"
     )

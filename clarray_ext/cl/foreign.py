@@ -6,7 +6,7 @@ from typing import Any
 import pyopencl as cl
 import pyopencl.array
 
-from ..layout import Layout
+from ..base.layout import Layout
 from .context import Context, all_contexts
 from .device import Device
 from .memory import Buffer

@@ -5,7 +5,7 @@ import os
 from typing import Any, NoReturn
 from weakref import WeakSet
 
-from ..errors import DeviceError
+from ..base.errors import DeviceError
 
 contexts: WeakSet[Any] = WeakSet()
 _first_user: list[int] = []
@@ -35,15 +35,15 @@ class _Dead:
     def __exit__(self, *exception: object) -> None:
         pass
 
-    def __setitem__(self, *item: object) -> NoReturn:
+    def append(self, item: object) -> NoReturn:
         _refuse()
 
 
 def _disable_contexts() -> None:
     for context in list(contexts):
         # Releasing inherited handles would call into the dead driver, so leak them.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object((context, context.pending)))
-        context.lock = context.pending = _Dead()
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((context, context.young)))
+        context.lock = context.young = _Dead()
     contexts.clear()
 
 

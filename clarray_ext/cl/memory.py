@@ -85,3 +85,14 @@ class Pool:
             f"{format_bytes(self.limit)} is in use, and one array may take at most "
             f"{format_bytes(self._device.max_allocation)}"
         )
+
+
+def tail(buffer: Buffer, start: int, device: Device) -> Buffer | None:
+    """A buffer's memory from byte `start` on, without a copy. None if the driver cannot offer that."""
+    if start * 8 % device.handle.mem_base_addr_align:
+        return None
+    whole = cl.Buffer.from_int_ptr(buffer.int_ptr)  # a pool's blocks lack the method
+    try:
+        return whole.get_sub_region(start, whole.size - start)
+    except cl.Error:  # it is itself a part of a buffer
+        return None

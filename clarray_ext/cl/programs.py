@@ -2,25 +2,35 @@
 
 import os
 import time
-import warnings
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from threading import Lock
-from typing import Any
+from functools import cache
+from typing import Any, TypeAlias
 
 import pyopencl as cl
 from pyopencl.characterize import has_src_build_cache
 
-from ..dtypes import DType
-from ..errors import BuildError
+from ..base.dtypes import DType
+from ..base.errors import BuildError
+from ..base.variants import remember
 from . import events
 from .binaries import BinaryFile
 from .device import Device
 
-MAX_KERNELS = 1000
-_build_lock = Lock()  # the warnings filter is global state
+# A built kernel holds about this much host memory: some for itself, and some for each byte of its source.
+CPU_KERNEL_BYTES, GPU_KERNEL_BYTES, BYTES_PER_SOURCE_BYTE = 1 << 21, 1 << 18, 64
+MAX_BUILT_BYTES = 1 << 30
+
+# The extent of one launch: its work-items, the bytes that it moves, the bytes that the device could move in
+# the same time, and whether it may be a step of a chain. A plain tuple is the quickest to make and to read.
+Job: TypeAlias = tuple[tuple[int], int, int, bool]
+
+
+@cache
+def build_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(8, os.cpu_count() or 1), "clarray-build")
 
 
 def build_kernel(
@@ -31,33 +41,44 @@ def build_kernel(
     argument_dtypes: Sequence[DType | None],
     cache_dir: str | None = None,
 ) -> tuple[Any, bool]:
-    """The source's entry point `run`, and whether it came from our cache on disk."""
-    flags = list(device.build_flags)
+    """The source's entry point `run`, and whether it came from our cache on disk. Safe in any thread."""
+    flags = [*device.build_flags, *os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split()]
     file = _binary_file(device, source, flags, cache_dir)
-    with _build_lock, warnings.catch_warnings(action="ignore"):  # NVIDIA always leaves a build log
-        if file and (binary := file.read()):
-            with suppress(cl.Error):  # a driver may have changed without changing its version
-                program = cl.Program(context, [device.handle], [binary]).build(flags)
-                return _entry_point(program, argument_dtypes), True
-        try:
-            program = cl.Program(context, source).build(flags, [device.handle], cache_dir=False)
-            handle = _entry_point(program, argument_dtypes)
-        except cl.Error as error:
-            raise BuildError(
-                f"{device} could not build the kernel for {label}. No array was changed. "
-                f"To find the operation, rerun under `cx.options(fuse=False)`.\n{error}"
-            ) from error
-        if file:
-            with suppress(cl.Error):
-                file.write(program.binaries[program.devices.index(device.handle)])
-        return handle, False
+    if file and (binary := file.read()):
+        with suppress(cl.Error):  # a driver may have changed without changing its version
+            return _built(_Program(context, [device.handle], [binary]), device, flags, argument_dtypes), True
+    program = None
+    try:
+        program = _Program(context, source)
+        handle = _built(program, device, flags, argument_dtypes)
+    except cl.Error as error:
+        log = program.get_build_info(device.handle, cl.program_build_info.LOG) if program else ""
+        raise BuildError(
+            f"{device} could not build the kernel for {label}. No array was changed. "
+            f"To find the operation, rerun under `cx.options(fuse=False)`.\n{error}\n{log}"
+        ) from error
+    if file:
+        with suppress(cl.Error):
+            devices, binaries = map(program.get_info, (cl.program_info.DEVICES, cl.program_info.BINARIES))
+            file.write(binaries[devices.index(device.handle)])
+    return handle, False
+
+
+# The public Program warns of any build log, which NVIDIA always leaves, and warnings cannot be silenced for
+# one thread alone.
+_Program = cl._cl._Program
+
+
+def _built(program: Any, device: Device, flags: list[str], argument_dtypes: Sequence[DType | None]) -> Any:
+    program._build(" ".join(flags).encode(), [device.handle])
+    return _entry_point(cl.Program(program), argument_dtypes)
 
 
 def _binary_file(device: Device, source: str, flags: list[str], cache_dir: str | None) -> BinaryFile | None:
     if has_src_build_cache(device.handle):  # NVIDIA and PoCL
         return None
     driver = device.platform, device.handle.platform.version, device.driver, device.name
-    return BinaryFile(cache_dir, *driver, *flags, os.environ.get("PYOPENCL_BUILD_OPTIONS", ""), source)
+    return BinaryFile(cache_dir, *driver, *flags, source)
 
 
 def _entry_point(program: Any, argument_dtypes: Sequence[DType | None]) -> Any:
@@ -84,17 +105,9 @@ class Kernel:
     label: str
     source: str
     argument_dtypes: Sequence[DType | None]  # None for a buffer
+    group: tuple[int]  # the size of its work-groups
     handle: Any = None
-
-
-@dataclass(eq=False, slots=True)
-class Launch:
-    """A kernel with the size of its job."""
-
-    kernel: Kernel
-    grid: tuple[tuple[int], tuple[int]]  # the global and the local size
-    nbytes: int  # moved to and from device memory
-    work: int  # the bytes that the device could move in the same time, roughly
+    has_run: bool = False
 
 
 class ProgramCache:
@@ -102,7 +115,8 @@ class ProgramCache:
 
     def __init__(self, context: Any, device: Device, cache_dir: str | None) -> None:
         self._context, self._device, self._cache_dir = context, device, cache_dir
-        self._kernels: OrderedDict[Hashable, Kernel] = OrderedDict()
+        self._kernels: dict[Hashable, Kernel] = {}
+        self._built: dict[Kernel, int] = {}  # oldest first, with the memory that each holds
         self.compiles = 0
         self.disk_hits = 0  # the compiles that only had to load a binary
 
@@ -111,18 +125,42 @@ class ProgramCache:
 
     def get(self, key: Hashable, generate: Callable[[], Kernel]) -> Kernel:
         kernel = self._kernels.pop(key, None) or generate()
-        self._kernels[key] = kernel
-        if len(self._kernels) > MAX_KERNELS:
-            self._kernels.popitem(last=False)[1].handle = None  # a plan that still has it rebuilds it
+        remember(self._kernels, key, kernel)
         return kernel
+
+    def compile(self, kernel: Kernel) -> tuple[Any, bool]:
+        """The driver's part of a build, which needs no lock."""
+        return build_kernel(
+            self._context, self._device, kernel.source, kernel.label, kernel.argument_dtypes, self._cache_dir
+        )
 
     def build(self, kernel: Kernel) -> Any:
         start = time.perf_counter()
-        handle, from_disk = build_kernel(
-            self._context, self._device, kernel.source, kernel.label, kernel.argument_dtypes, self._cache_dir
+        return self._adopt(kernel, start, *self.compile(kernel))
+
+    def build_all(self, kernels: Iterable[Kernel]) -> None:
+        """Side by side. The caller holds the context's lock."""
+        missing, start = (
+            [kernel for kernel in dict.fromkeys(kernels) if not kernel.handle],
+            time.perf_counter(),
         )
+        for kernel, built in zip(missing, build_threads().map(self.compile, missing), strict=True):
+            self._adopt(kernel, start, *built)
+            start = time.perf_counter()
+
+    def _adopt(self, kernel: Kernel, start: float, handle: Any, from_disk: bool) -> Any:
         self.disk_hits += from_disk
-        kernel.handle = handle
         self.compiles += 1
+        self.keep(kernel, handle)
         events.report("compile", kernel.label, start, source=kernel.source)
         return handle
+
+    def keep(self, kernel: Kernel, handle: Any) -> None:
+        """Give a kernel its built form. The oldest lose theirs, and are built again if they are launched."""
+        own = CPU_KERNEL_BYTES if self._device.is_cpu else GPU_KERNEL_BYTES
+        self._built[kernel] = own + BYTES_PER_SOURCE_BYTE * len(kernel.source)
+        kernel.handle = handle
+        while sum(self._built.values()) > MAX_BUILT_BYTES and len(self._built) > 1:
+            oldest = next(iter(self._built))
+            oldest.handle = None
+            del self._built[oldest]

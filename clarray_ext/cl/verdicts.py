@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
-from ..errors import BuildError, DeviceError
+from ..base.errors import BuildError, DeviceError
 from .binaries import BinaryFile
 from .device import Device
 from .failures import is_out_of_memory
@@ -30,7 +30,7 @@ def verdict(device: Device) -> Verdict:
 
 def retest(device: Device) -> Verdict:
     """Run the checks, whatever is remembered. Only right and wrong answers go to disk: errors get mended."""
-    from ..self_test import first_mistake  # which builds on every layer, and a warm start does without
+    from ..api.self_test import first_mistake
 
     try:
         found = Verdict(first_mistake(device))

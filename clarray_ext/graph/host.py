@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from ..base.dtypes import DType, device_dtype
+from ..base.layout import Layout, dense, dense_like
 from ..cl.context import Context, all_contexts
-from ..dtypes import DType, device_dtype
-from ..layout import Layout, dense, dense_like
-from .launcher import compute, compute_all, launch_dropped
-from .node import VIEW, Node, computed
+from ..cl.transfer import SMALL_UPLOAD
+from ..codegen.form import VIEW_FORM
+from .launcher import catch_up, compute, compute_all, launch_dropped
+from .node import Node, computed
 from .record import convert, own_memory
+
+PAGE_BYTES = 1 << 13  # that come to the host in the time of one element
 
 
 def host_array(data: Any, dtype: Any = None) -> np.ndarray:
@@ -29,7 +33,10 @@ def upload(context: Context, host: np.ndarray, dtype: DType | None = None, order
     layout = dense_like(Layout(dtype, host.shape, _steps(host)), dtype, order)
     launch_dropped(context)
     packed = np.asarray(host.transpose(layout.memory_order()), dtype, order="C")
-    return computed(context, layout, context.upload(packed))
+    node = computed(context, layout, context.upload(packed))
+    if 0 < packed.nbytes <= SMALL_UPLOAD:
+        node.learn().page = packed.reshape(-1).view(np.uint8).copy()
+    return node
 
 
 def _steps(host: np.ndarray) -> tuple[int, ...]:
@@ -42,17 +49,31 @@ def download(node: Node) -> np.ndarray:
     if not layout.size:
         return np.empty(layout.shape, layout.dtype)
     with context.lock:
-        launch_dropped(context)
         offset = 0
-        if node.buffer is None and not node.is_pending:
-            if node.form.kind == VIEW and layout.dense and node.sources[0].buffer is not None:
+        if node.form is not None and not node.is_pending:
+            if node.form is VIEW_FORM and layout.dense and node.sources[0].form is None:
                 (offset,), (node,) = node.scalars, node.sources
             else:
                 node = convert(node, layout := dense_like(layout, layout.dtype))
         compute(node)
         size = layout.dtype.itemsize
-        raw = context.download(node.buffer, offset * size, layout.nbytes)
+        raw = _read_bytes(node, offset * size, layout.nbytes)
     return np.ndarray(layout.shape, layout.dtype, raw, 0, tuple(stride * size for stride in layout.strides))
+
+
+def _read_bytes(node: Node, start: int, count: int) -> np.ndarray:
+    """A small read brings its neighbours along, and the host keeps them until the array is written to."""
+    facts = node.facts
+    if facts is None or facts.page is None or not 0 <= start - facts.start <= facts.page.size - count:
+        launch_dropped(node.context)
+        first = start // PAGE_BYTES * PAGE_BYTES
+        length = min(PAGE_BYTES, node.layout.nbytes - first)
+        if start + count > first + length or not node.is_held:
+            return node.context.download(node.buffer, start, count)
+        page = node.context.download(node.buffer, first, length)
+        facts = node.learn()
+        facts.page, facts.start = page, first
+    return facts.page[start - facts.start : start - facts.start + count].copy()
 
 
 def check(node: Node, judge: Callable[[np.ndarray], None]) -> None:
@@ -62,7 +83,6 @@ def check(node: Node, judge: Callable[[np.ndarray], None]) -> None:
     """
     layout = dense(node.dtype, node.shape)
     with node.context.lock:
-        launch_dropped(node.context)
         node = own_memory(node) if node.layout is layout else convert(node, layout)
         compute(node)
         node.context.check(
@@ -71,14 +91,15 @@ def check(node: Node, judge: Callable[[np.ndarray], None]) -> None:
 
 
 def wait(node: Node) -> None:
-    launch_dropped(node.context)
     compute(node)
+    launch_dropped(node.context)
     node.context.finish()
 
 
 def synchronize() -> None:
     """Compute every array that is still pending, on every device, and block until all is done."""
     for context in all_contexts():
-        launch_dropped(context)
-        compute_all(list(context.pending))
+        with context.lock:
+            catch_up(context)
+            compute_all(list(context.named))
         context.finish()

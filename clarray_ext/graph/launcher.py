@@ -1,61 +1,19 @@
-"""Launches skeletons on graphs, through the cache of plans."""
+"""Computes nodes, and launches skeletons on them."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Container, Sequence
+from typing import Any
 
+from ..base.errors import BuildError
 from ..cl.context import Context
 from ..cl.memory import Buffer
-from ..cl.rehearsal import Rehearsal
-from ..errors import BuildError
+from ..cl.programs import Job
+from ..codegen.design import Plan
+from ..codegen.form import OPAQUE
+from ..codegen.map import design_assign, design_compute
+from ..codegen.plans import Skeleton, bind
 from . import policy
-from .design import Design, Plan
-from .map import design_assign, design_compute
-from .matcher import make_matcher
-from .node import HELD, SEEN, SEEN_ONCE, Node
-from .trace import Graph, trace
-
-Skeleton: TypeAlias = Callable[..., Design]
-
-MAX_PLANS = 4096
-USES_BEFORE_MATCHER = 4  # making one costs a fraction of what the plan did
-MAX_LIKELY = 8  # plans to try for one kind of call before tracing
-
-
-def _plan(
-    context: Context, skeleton: Skeleton, settings: tuple[Any, ...], roots: Sequence[Node]
-) -> tuple[Any, list[Node], list[Any]]:
-    """The plan, or else the position of a node to compute first; then the nodes and the arguments."""
-    call = skeleton, settings, roots[0].form or roots[0].layout if roots else None
-    likely = context.likely_plans.get(call, ())
-    for plan in likely:
-        if found := plan.matcher(roots):
-            return plan, found[0], found[1]
-    tokens = [skeleton, settings, len(roots)]
-    nodes, arguments = trace(tokens, roots)
-    key = tuple(tokens)
-    plan = context.plans.get(key)
-    if type(plan) is Plan:
-        plan.uses += 1
-        if plan.uses >= USES_BEFORE_MATCHER:
-            plan.matcher = plan.matcher or make_matcher(
-                Graph(key[3:], len(roots), context.device), plan.outputs
-            )
-            _remember(context.likely_plans, call, (plan, *likely[: MAX_LIKELY - 1]))
-    elif plan is None:
-        graph = Graph(key[3:], len(roots), context.device)
-        try:
-            policy.check_buffers(graph)
-            plan = Plan(context, graph, skeleton(graph, *settings))
-        except policy.ComputeFirst as verdict:
-            plan = verdict.position
-        _remember(context.plans, key, plan)
-    return plan, nodes, arguments
-
-
-def _remember(table: dict[Any, Any], key: Any, value: Any) -> None:
-    if len(table) >= MAX_PLANS:
-        del table[next(iter(table))]
-    table[key] = value
+from .liveness import has_dropped, take_stock
+from .node import Node, downstream
 
 
 def launch(
@@ -67,133 +25,141 @@ def launch(
 ) -> None:
     """Run the kernel that `skeleton(graph, *settings)` designs, with the roots' pending work fused in.
 
-    The design is cached, so it must depend on nothing but the graph and the hashable `settings`.
-    `parameters` are the values of the design's own parameters. No root may be empty.
+    The design is traced and cached, so it must depend on nothing but the graph and the hashable `settings`.
+    Integers and layouts in tuples there may vary at no cost. `parameters` are the values of the design's
+    own parameters. No root may be empty.
     """
     with context.lock:
-        if context.dropped:
-            note_releases(context)
         for root in roots:
             if root.context is not context:
                 raise mixed_contexts(context, root.context)
-        while True:
-            plan, nodes, arguments = _plan(context, skeleton, settings, roots)
-            if type(plan) is Plan:
-                break
+            root.is_read = True
+        catch_up(context)
+        plan, nodes, arguments, job = bind(context, skeleton, settings, roots)
+        while type(plan) is int:
             compute_together([nodes[plan]])
-        context.launch(plan, [*arguments, *parameters, *plan.sizes])
-        for position in plan.seen:
-            nodes[position].state += SEEN_ONCE
+            plan, nodes, arguments, job = bind(context, skeleton, settings, roots)
+        if plan is not None:
+            arguments += parameters
+            run(plan, nodes, arguments, job)
+
+
+def run(plan: Plan, nodes: Sequence[Node], arguments: list[Any], job: Job, may_take: bool = False) -> None:
+    """Launch a bound plan, and give its outputs their buffers. With `may_take`, those may be its inputs'."""
+    context = nodes[0].context
+    taken = _spare_buffers(plan, nodes) if may_take and plan.spare else None
+    if plan.uses_board:
+        arguments.append(context.board)
+    for position in plan.outputs:
+        arguments.append((taken and taken.get(position)) or context.allocate(nodes[position].layout.nbytes))
+    accepted = context.accepted
+    try:
+        context.launch(plan.kernel, arguments, job)
+        _note_results(plan, nodes, arguments)
+    except BaseException:
+        if context.accepted != accepted:  # a kernel that overwrites its input must not run twice
+            _note_results(plan, nodes, arguments)
+        raise
+
+
+def _note_results(plan: Plan, nodes: Sequence[Node], arguments: list[Any]) -> None:
+    place = -len(plan.outputs)
+    for position in plan.outputs:
+        nodes[position].settle(arguments[place])
+        place += 1
+    for position, state in plan.seen:
+        if nodes[position].form is not None:
+            nodes[position].state = state
+    if plan.reduces:
+        nodes[0].context.latest_reduction = None
+
+
+def _spare_buffers(plan: Plan, nodes: Sequence[Node]) -> dict[int, Buffer]:
+    """By output, the old buffers that no value will read once the kernel has run."""
+    outputs, spare = [nodes[position] for position in plan.outputs], {}
+    for heir, position in plan.spare:
+        old = nodes[position]
+        readers = downstream(old.readers())
+        if not old.is_held and all(r in outputs or (r in nodes and not r.is_held) for r in readers):
+            old.will_change()
+            spare[heir] = old.buffer
+    return spare
 
 
 def compute(node: Node) -> None:
     """Give a pending node its buffer. Results that share its work may get theirs in the same kernel."""
-    if node.buffer is None:
-        with node.context.lock:
-            if node.context.dropped:
-                note_releases(node.context)
-            if node.buffer is None:
-                compute_together([node, *policy.siblings(node, node.context.pending)])
+    if node.form is not None:
+        context = node.context
+        with context.lock:
+            node.is_read = True
+            catch_up(context, (node,))
+            if node.form is not None:
+                siblings = policy.siblings(node, context.named) if context.named else ()
+                compute_together([node, *siblings], may_take=True)
+                if context.young and context.young[0] is node:
+                    del context.young[0]  # or its buffer would outlive its array
 
 
 def compute_all(nodes: Sequence[Node]) -> None:
     """Compute nodes that are listed oldest first, in one kernel where they share work."""
     for number in reversed(range(len(nodes))):
         node = nodes[number]
-        if node.buffer is not None:
-            continue
         with node.context.lock:
-            if node.buffer is None:
+            if node.form is not None:
                 parts = policy.parts(node, nodes[max(number - policy.MAX_SEARCHED, 0) : number])
-                compute_together([node, *parts, *policy.siblings(node, node.context.pending)])
+                compute_together([node, *parts, *policy.siblings(node, node.context.named)])
 
 
-def compute_together(roots: list[Node]) -> None:
-    """Compute pending nodes of one shape, in one kernel if the limits allow. The caller holds the lock."""
+def compute_together(roots: list[Node], may_take: bool = False) -> None:
+    """Compute pending nodes of one shape, in one kernel if the limits allow. The caller holds the lock.
+
+    `may_take` promises that every other value that is still wanted has been linked.
+    """
     context = roots[0].context
-    if not roots[0].layout.size:
+    if roots[0].form.kind == OPAQUE:
+        roots[0].form.design(roots[0])
+    elif not roots[0].layout.size:
         for root in roots:
             root.settle(context.allocate(0))
-        return
-    plan, nodes, arguments = _plan(context, design_compute, (), roots)
-    while type(plan) is not Plan:
-        compute_together([nodes[plan]])
-        roots = [root for root in roots if root.buffer is None]
-        if not roots:
-            return
-        plan, nodes, arguments = _plan(context, design_compute, (), roots)
-    spare = plan.may_reuse and policy.spare_buffers(nodes, plan.outputs)
-    if spare or len(plan.outputs) > 1:
-        _launch_into(plan, nodes, arguments, spare or {})
     else:
-        node = nodes[0]
-        arguments.append(buffer := context.allocate(node.layout.nbytes))
-        context.launch(plan, arguments + plan.sizes)
-        node.settle(buffer)
-    for position in plan.seen:
-        nodes[position].state += SEEN_ONCE
+        plan, nodes, arguments, job = bind(context, design_compute, (), roots)
+        while type(plan) is int:
+            compute_together([nodes[plan]])
+            roots = [root for root in roots if root.form is not None]
+            if not roots:
+                return
+            plan, nodes, arguments, job = bind(context, design_compute, (), roots)
+        run(plan, nodes, arguments, job, may_take)
 
 
-def _launch_into(plan: Plan, nodes: list[Node], arguments: list[Any], spare: dict[Node, Buffer]) -> None:
-    context, outputs = nodes[0].context, [nodes[position] for position in plan.outputs]
-    buffers = {node: spare.get(node) or context.allocate(node.layout.nbytes) for node in outputs}
-    receipt: list[Any] = []
-    try:
-        context.launch(plan, (*arguments, *buffers.values(), *plan.sizes), receipt)
-        for node, buffer in buffers.items():
-            node.settle(buffer)
-    except BaseException:
-        # A kernel that overwrites its input must not run twice, even after an interrupt.
-        for node, buffer in buffers.items() if receipt else ():
-            node.settle(buffer)
-        raise
-
-
-def _release(context: Context) -> list[Node]:
-    """Empty `context.dropped`. Returns the values in it that call for a launch."""
-    dropped, found = context.dropped, []
-    while dropped:
-        entry = dropped.pop()
-        if type(entry) is Node:
-            found.append(entry)
-        elif (node := entry.node()) is not None and node.claim is entry:
-            node.claim = None
-            node.state &= ~HELD
-            if node.buffer is None:
-                context.pending.pop(node, None)
-                if not node.users and not node.state & SEEN:
-                    found.append(node)
-            elif node.users and (
-                node.layout.nbytes >= policy.PINNED_BYTES
-                or node.layout.nbytes * len(context.pending) >= policy.MAX_PINNED
-            ):
-                found.append(node)
-    return found
-
-
-def note_releases(context: Context) -> None:
-    """Bring up to date which values are held, and launch nothing. The caller holds the lock."""
-    context.dropped.extend(_release(context))
-
-
-def launch_dropped(context: Context) -> None:
-    """Deal with the values that users have let go of since the last call.
+def catch_up(context: Context, spared: Container[Node] = ()) -> None:
+    """Deal with the values that users have made or let go of since the last launch, under the lock.
 
     Work may be merged but is never skipped, or `%timeit a * b` would time the recording alone.
     """
-    if not context.dropped:
-        return
+    due = take_stock(context, spared)
+    due.reverse()
+    while due:
+        node = due.pop()  # so that each result's memory is free for the next
+        try:
+            if node.form is None:
+                compute_all(policy.pinning_readers(node) if node.users else ())
+            elif node.members.bit_count() <= policy.CHEAP_OPS:
+                compute_together([node])
+            else:
+                others = policy.siblings(node, due[-policy.MAX_SEARCHED :]) + policy.still_wanted(node)
+                compute_together([node, *others])
+        except (MemoryError, BuildError):
+            pass  # nobody is waiting for this result, and the caller asked for something else
+
+
+def launch_dropped(context: Context) -> None:
+    """Launch the results that were dropped unread, and let go of dead values, as before an allocation."""
     with context.lock:
-        found = _release(context)
-        while found:
-            node = found.pop()
-            try:
-                if node.buffer is not None:
-                    compute_all(policy.pinning_readers(node))
-                elif not node.state & HELD and not node.users:
-                    compute_together([node, *policy.siblings(node, found)] if found else [node])
-            except (MemoryError, BuildError):
-                continue  # nobody is waiting for this result, and the caller asked for something else
+        if has_dropped(context):
+            catch_up(context)
+        # Looking costs time for each value that is still young.
+        context.patience = policy.PATIENCE * (1 + len(context.young) // 4)
 
 
 def assign(targets: Sequence[Node], values: Sequence[Node]) -> None:
@@ -202,7 +168,7 @@ def assign(targets: Sequence[Node], values: Sequence[Node]) -> None:
 
 
 def mixed_contexts(one: Context, other: Context) -> ValueError:
-    if isinstance(one, Rehearsal) or isinstance(other, Rehearsal):
+    if one.is_rehearsal or other.is_rehearsal:
         return ValueError(
             "a function that is being configured shares no device arrays with the code around it: "
             "pass each as an argument, with a Spec of its own, and return the results"

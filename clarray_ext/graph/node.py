@@ -1,125 +1,78 @@
 """Nodes: the values that arrays hold.
 
-A node is pending (a form and its sources) or computed (a buffer). Strong links go to sources and weak
-links to users. No node points at an array, so the graph has no cycles and frees itself.
+A node is pending (a form and its sources) or computed (a buffer). Strong links go to sources. The links back,
+to users and to the array that holds a node, are weak, so the graph has no cycles and frees itself.
 """
 
 from collections.abc import Iterable
-from functools import lru_cache
+from dataclasses import dataclass
 from itertools import cycle, islice
 from operator import call
 from typing import Any
 from weakref import ReferenceType, ref
 
+import numpy as np
+
+from ..base.dtypes import DType
+from ..base.layout import Layout, Shape
+from ..base.tracing import peek
 from ..cl.context import Context
 from ..cl.memory import Buffer
-from ..dtypes import DType, is_double, scalar_converter
-from ..layout import Layout, Shape, elementwise_result
-from .op import Op, Pointer, dtype_of
+from ..codegen.form import VIEW
+from ..codegen.structure import EXPORTED
 
-# Bits of Node.state.
-HELD = 1  # some array's storage points here
-EXPORTED = 2  # foreign code has the buffer, and may change it at any time
-SUPERSEDED = 4  # its array was overwritten in full, so its last reader may take the buffer
-SEEN_ONCE, SEEN = 8, 24  # two bits count the kernels that have evaluated this without storing it
-SUCCESSOR = 32  # it overwrote an array in full
+# `Node.members` has a bit for each pending operation under a node, so that shared parts count once. It is an
+# estimate: the bits are handed out in a cycle, and stay when part of the graph is computed.
+EXCUSES = 0b111  # the lowest bits count how often the graph was found to be no loop, and left to grow
+FIRST_MEMORY_BIT = 1024  # from here on they stand for buffers, one for each 512th of the device's memory
+MEMORY_SHARES = 512
+operation_bits = cycle([1 << place for place in range(EXCUSES.bit_length(), FIRST_MEMORY_BIT)])
+_memory_places = cycle(range(FIRST_MEMORY_BIT, FIRST_MEMORY_BIT + 2 * MEMORY_SHARES))
+ALL_MEMORY = ((1 << 2 * MEMORY_SHARES) - 1) << FIRST_MEMORY_BIT
 
-MAX_LANES = 16
-# A buffer weighs on the graph limit by its share of device memory: an eighth counts as 64 operations.
-FULL_MEMORY_WEIGHT = 512
-
-_bits = cycle(range(2048))
-
-# Form.kind
-ELEMENTWISE, VIEW, INDEX = range(3)
+NOBODY: ReferenceType[Any] = ref(set())  # dead at once
 
 
-class Form:
-    """All that is static about a pending node. Forms are cached, and compared by identity.
+@dataclass(slots=True)
+class Facts:
+    """What the host knows of a node's values. It is forgotten when they are written to."""
 
-    An ELEMENTWISE form applies `op` to operands that broadcast to `layout`; an operand is a source's
-    layout, or None for a scalar. A VIEW reads its source through `layout`, at an offset that is its one
-    scalar. An INDEX has no source: each element's value is its own offset under `layout`.
-    """
-
-    __slots__ = ("converters", "kind", "layout", "needs_float64", "op", "operands")
-
-    def __init__(
-        self, kind: int, layout: Layout, operands: tuple[Layout | None, ...], op: Any = None
-    ) -> None:
-        self.kind, self.layout, self.operands = kind, layout, operands
-        self.op: Op = op
-        pairs = list(zip(map(dtype_of, op.parameters), operands, strict=True)) if op else []
-        self.converters = tuple(scalar_converter(dtype) for dtype, operand in pairs if operand is None)
-        self.needs_float64 = bool(op and op.needs_float64) or any(
-            operand and operand.dtype != dtype and (is_double(dtype) or is_double(operand.dtype))
-            for dtype, operand in pairs
-        )
-
-
-@lru_cache(8192)
-def elementwise_form(op: Op, operands: tuple[Layout | None, ...], layout: Layout | None = None) -> Form:
-    """The form of `op` on these operands. By default the result is laid out as NumPy's would be."""
-    if layout is None:
-        pairs = zip(op.parameters, operands, strict=True)
-        layout = elementwise_result(op.result, [o for p, o in pairs if o and not isinstance(p, Pointer)])
-    return Form(ELEMENTWISE, layout, operands, op)
-
-
-@lru_cache(8192)
-def view_form(layout: Layout, base: Layout) -> Form:
-    return Form(VIEW, layout, (base,))
-
-
-@lru_cache(1024)
-def index_form(layout: Layout) -> Form:
-    return Form(INDEX, layout, ())
-
-
-class Claim(ReferenceType[Any]):
-    """A storage's hold on a node. When the storage dies, this lands in its context's `dropped` list.
-
-    No Python code runs then, unlike with `__del__`, which would swallow a KeyboardInterrupt.
-    """
-
-    __slots__ = ("node",)
-    node: "ReferenceType[Node]"
+    bound: int = 0  # if not 0, its integers are valid indices for this length
+    page: np.ndarray | None = None  # a copy of the bytes from `start` on
+    start: int = 0
+    counts: Any = None  # of a mask: see kernels/compact.py
 
 
 class Node:
     __slots__ = (
         "__weakref__",
-        "bit",
-        "bound",
         "buffer",
-        "claim",
         "context",
-        "crowd",
+        "facts",
         "form",
+        "holder",
+        "is_read",
         "layout",
         "members",
         "scalars",
         "sources",
         "state",
         "users",
-        "weight",
     )
 
     # Made by `new_node`: a plain function is a third faster than `__init__`.
     context: Context
     layout: Layout
-    form: Form
+    form: Any  # a Form, and None once computed
     sources: "tuple[Node, ...]"
     scalars: tuple[Any, ...]
     buffer: Buffer
-    users: "list[ReferenceType[Node]]"  # any thread may append, with no lock
-    crowd: int  # the length at which `users` is pruned
-    state: int  # for a view: the part of its offset that a plan depends on
-    members: int | None  # see `members_of`
-    bit: int
-    weight: int  # an upper estimate of how much of the graph limit this uses up
-    bound: int  # if not 0, its integers are known to be valid indices for this length
-    claim: Claim | None  # set only once a storage has held this
+    members: int
+    state: int  # see codegen/structure.py
+    holder: ReferenceType[Any]  # the storage that points here
+    is_read: bool  # by anything, ever. If not, and nobody holds it, it is a dropped result
+    users: "list[ReferenceType[Node]] | None"  # the linked nodes that read it: see liveness.py
+    facts: Facts | None
 
     @property
     def shape(self) -> Shape:
@@ -131,53 +84,78 @@ class Node:
 
     @property
     def is_pending(self) -> bool:
-        """An operation that has yet to be computed, as opposed to a buffer, a view or an index."""
-        return self.buffer is None and self.form.kind == ELEMENTWISE
+        """Work that has yet to be done, as opposed to a buffer, a view or an index."""
+        return self.form is not None and self.form.kind < VIEW
 
     @property
     def is_held(self) -> bool:
-        return bool(self.state & HELD) and (self.buffer is not None or self.form.kind == ELEMENTWISE)
+        return self.holder() is not None
+
+    @property
+    def bound(self) -> int:
+        """A length for which its integers are known to be valid indices, or 0."""
+        facts = self.facts
+        if facts is None:
+            return 0
+        if facts.page is not None and not facts.bound and facts.page.size == self.layout.nbytes:
+            values = facts.page.view(self.dtype)
+            facts.bound = max(int(values.max()) + 1, -int(values.min())) if self.dtype.kind in "iu" else 0
+        return facts.bound
+
+    @bound.setter
+    def bound(self, length: int) -> None:
+        self.learn().bound = length
+
+    def learn(self) -> Facts:
+        """The facts, to add to. Nothing is kept about memory that foreign code may change."""
+        facts = self.facts or Facts()
+        if not self.state & EXPORTED:
+            self.facts = facts
+        return facts
 
     def readers(self) -> list["Node"]:
-        """The live, uncomputed nodes that read this one directly. Forgets the others."""
-        with self.context.lock:
-            links = self.users[:]
-            readers = [user for user in filter(None, map(call, links)) if user.buffer is None]
-            self.users[: len(links)] = map(ref, readers)
-            self.crowd = 2 * len(readers) + 64
+        """The live, linked, uncomputed nodes that read this one directly. Forgets the others."""
+        if not self.users:
+            return []
+        readers = [user for user in map(call, self.users) if user and user.form and self in user.sources]
+        self.users = [*map(ref, readers)]
         return readers
-
-    def note_bound(self, length: int) -> None:
-        """Remember that its integers have passed as indices, unless foreign code may change them."""
-        self.bound = 0 if self.state & EXPORTED else length
 
     def will_change(self) -> None:
         """Told before a kernel writes into this node's buffer."""
-        self.bound = 0
-        self.context.will_overwrite(self.buffer)
+        self.facts = None
+        if self.context.is_rehearsal:
+            self.buffer.overwritten = True
 
     def settle(self, buffer: Buffer) -> None:
         """Become computed, and let go of the sources."""
-        context = self.context
-        self.buffer = buffer  # first, so that an interrupt below loses nothing
+        context, was_linked = self.context, self.state
+        self.buffer, self.form, self.state = buffer, None, 0  # no call, so no interrupt, comes between these
         self.sources = self.scalars = ()
-        self.members = None
-        self.weight = self.layout.nbytes * FULL_MEMORY_WEIGHT // context.pool.limit
-        context.pending.pop(self, None)
+        self.members = _memory_bits(context, self.layout)
+        if was_linked:
+            context.named.pop(self, None)
 
 
-def new_node(context: Context, layout: Layout, form: Any, sources: Any = (), scalars: Any = ()) -> Node:
-    """A node that its sources do not know of yet."""
+def new_node(
+    context: Context,
+    layout: Layout,
+    form: Any,
+    sources: tuple[Node, ...] = (),
+    scalars: tuple[Any, ...] = (),
+    members: int = 0,
+) -> Node:
     node = Node()
     node.context = context
     node.layout = layout
     node.form = form
     node.sources = sources
     node.scalars = scalars
-    node.buffer = node.members = None
-    node.users = []
-    node.crowd = 64
-    node.state = node.weight = node.bound = node.bit = 0
+    node.members = members
+    node.buffer = node.users = node.facts = None
+    node.state = 0
+    node.holder = NOBODY
+    node.is_read = False
     return node
 
 
@@ -186,55 +164,19 @@ def computed(context: Context, layout: Layout, buffer: Buffer = None) -> Node:
     if buffer is None:
         with context.lock:
             buffer = context.allocate(layout.nbytes)
-    node = new_node(context, layout, None)
+    node = new_node(context, layout, None, (), (), _memory_bits(context, layout))
     node.buffer = buffer
-    node.weight = layout.nbytes * FULL_MEMORY_WEIGHT // context.pool.limit
     return node
 
 
-def upstream(roots: Iterable[Node]) -> list[Node]:
-    """The roots and all that they read, each after its sources."""
-    order: dict[Node, None] = {}
-    for root in roots:
-        _visit(root, order)
-    return list(order)
-
-
-def _visit(node: Node, order: dict[Node, None]) -> None:
-    if node.buffer is None:
-        for source in node.sources:
-            if source not in order:
-                _visit(source, order)
-    order[node] = None
-
-
-def members_of(node: Node) -> int:
-    """One bit for each unit of a graph's weight, so that shared parts count once.
-
-    It is an estimate. It is remembered, so it overcounts once part of the graph has been computed, and
-    the bits are handed out in a cycle, so now and then two nodes have the same one.
-    """
-    members = node.members
-    if members is None:
-        if node.buffer is not None:
-            members = sum(1 << place for place in islice(_bits, min(node.weight, FULL_MEMORY_WEIGHT)))
-        else:
-            members = bit_of(node) if node.form.kind == ELEMENTWISE else 0
-            for source in node.sources:
-                if source.weight:
-                    members |= source.members or members_of(source)
-        node.members = members
-    return members
-
-
-def bit_of(node: Node) -> int:
-    if not node.bit:
-        node.bit = 1 << next(_bits)
-    return node.bit
+def _memory_bits(context: Context, layout: Layout) -> int:
+    nbytes = layout.nbytes
+    shares = (nbytes if type(nbytes) is int else peek(nbytes)) * MEMORY_SHARES // context.pool.limit
+    return shares and sum(1 << place for place in islice(_memory_places, min(shares, MEMORY_SHARES)))
 
 
 def downstream(start: Iterable[Node]) -> list[Node]:
-    """`start` and every uncomputed node that reads any of it, directly or not."""
+    """`start` and every linked node that reads any of it, directly or not."""
     found = dict.fromkeys(start)
     queue = list(found)
     for node in queue:

@@ -1,82 +1,113 @@
 """Recording: every way to make a pending node."""
 
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from operator import call
 from typing import Any
 from weakref import ref
 
+from ..base.dtypes import BOOL, INT32, INT64, DType
+from ..base.errors import Unsupported
+from ..base.integers import NARROW_INDEX_LIMIT
+from ..base.layout import Layout, Shape, broadcast, dense, dense_like, elementwise_result
+from ..base.options import LOOP_OPS, current_options
+from ..base.tracing import cached_on_sizes
 from ..cl.context import Context, current_context
-from ..dtypes import INT32, INT64, DType
-from ..errors import Unsupported
-from ..layout import Layout, Shape, broadcast, dense, dense_like
-from ..options import current_options
+from ..codegen.casts import cast_op, copy_op
+from ..codegen.form import INDEX_FORM, OPAQUE, VIEW_FORM, Form, elementwise_form
+from ..codegen.map import design_nothing
+from ..codegen.op import Op, Pointer
 from . import policy
-from .casts import cast_op, copy_op
-from .launcher import compute_together, launch_dropped, mixed_contexts, note_releases
-from .node import (
-    MAX_LANES,
-    VIEW,
-    Form,
-    Node,
-    elementwise_form,
-    index_form,
-    members_of,
-    new_node,
-    upstream,
-    view_form,
-)
-from .op import Op
+from .launcher import catch_up, compute_together, launch, launch_dropped, mixed_contexts
+from .node import EXCUSES, FIRST_MEMORY_BIT, Node, new_node, operation_bits
+from .policy import LEAST_EFFORT
 
-MAX_DROPPED = 16
+_ALLOWED = [LOOP_OPS << excuses.bit_count() for excuses in range(EXCUSES + 1)]
+_ANY_MEMORY = 1 << FIRST_MEMORY_BIT
 
 
-def record(context: Context, form: Form, sources: tuple[Node, ...], scalars: tuple[Any, ...]) -> Node:
+def record(
+    context: Context, form: Form, layout: Layout, sources: tuple[Node, ...], scalars: tuple[Any, ...] = ()
+) -> Node:
     """A pending node. The scalars have been through the form's converters."""
     if form.needs_float64 and not context.device.float64:
         raise Unsupported(f"{form.op.name} needs float64, which {context.device} lacks")
-    node = new_node(context, form.layout, form, sources, scalars)
-    link = ref(node)
-    weight = 1
+    members = next(operation_bits)
     for source in sources:
         if source.context is not context:
             raise mixed_contexts(context, source.context)
-        weight += source.weight
-        users = source.users
-        users.append(link)
-        if len(users) > source.crowd:
-            source.readers()
-    node.weight = weight
-    if dropped := context.dropped:
-        # In the middle of an expression, what was dropped last is a temporary, and can wait.
-        try:
-            gone = dropped[-1]
-            gone = gone if type(gone) is Node else gone.node()
-        except IndexError:  # another thread has dealt with them
-            gone = None
-        if gone is None or not gone.users or gone.buffer is not None or len(dropped) > MAX_DROPPED:
+        members |= source.members
+        source.is_read = True
+    node = new_node(context, layout, form, sources, scalars, members)
+    if not context.is_rehearsal:
+        context.patience -= layout.size + LEAST_EFFORT
+        if context.patience < 0:
             launch_dropped(context)
-    if weight >= (limit := current_options().graph_limit):
-        # The running weight counts shared nodes twice, so count properly before cutting.
-        node.weight = members_of(node).bit_count()
-        if node.weight > limit or limit == 1:
-            with context.lock:
-                _cut(node, limit)
+    count = members.bit_count()
+    if count >= current_options().review_from:
+        _review(node, count)
     return node
 
 
-def _cut(node: Node, limit: int) -> None:
-    while node.buffer is None and (node.weight > limit or limit == 1):
-        note_releases(node.context)
-        nodes = upstream([node])
-        cut = policy.next_cut(nodes, limit)
-        if cut:
-            compute_together(cut)
-        for member in nodes:
-            if member.buffer is None:
-                member.members = None
-        node.weight = members_of(node).bit_count()
-        if not cut:
-            return
+def _review(node: Node, count: int) -> None:
+    """Compute part of a graph that has grown large."""
+    members, limit = node.members, current_options().graph_limit
+    if count < limit and count < _ALLOWED[members & EXCUSES] and members < _ANY_MEMORY:
+        return
+    with node.context.lock:
+        while node.form is not None and (cuts := policy.next_cuts(node, limit)):
+            catch_up(node.context, {member for cut in cuts for member in cut} if len(cuts) == 1 else ())
+            for cut in cuts:
+                if waiting := [member for member in cut if member.form is not None]:
+                    compute_together(waiting, may_take=True)
+            node.members &= ~EXCUSES  # so that it is counted again
+
+
+def follow_reduction(node: Node) -> Node:
+    """Only the latest reduction waits for the work that follows it, so the graph never holds many."""
+    context = node.context
+    if node.form is None:
+        return node
+    elements = node.sources[0].layout.size
+    with context.lock:
+        earlier = context.latest_reduction() if context.latest_reduction else None
+        if earlier is not None and earlier.form is not None and (earlier.is_read or earlier.is_held):
+            _compute_before(earlier, node)
+        context.latest_reduction = ref(node)
+        if not context.is_rehearsal:
+            context.patience -= elements
+            if context.patience < 0:
+                launch_dropped(context)
+    return node
+
+
+def _compute_before(earlier: Node, later: Node) -> None:
+    """If the later reduction reads it, the planner picks how much of the work in between goes with it."""
+    if earlier.members & later.members == earlier.members:
+        launch(later.context, design_nothing, (), later.sources[:1])
+    if earlier.form is not None and later.context.latest_reduction is not None:
+        catch_up(later.context, (earlier,))
+        if earlier.form is not None:
+            compute_together([earlier])
+
+
+def produce(make: Callable[..., Node], layout: Layout, sources: Sequence[Node], *settings: Any) -> Node:
+    """`make(layout, sources, *settings)`, which launches kernels and gives a computed node of that layout.
+
+    A routine's tape repeats this call and not its launches, so that whatever is pending then is still fused.
+    """
+    context = sources[0].context
+    if not context.defers_producers:
+        return make(layout, sources, *settings)
+    return record(context, _producer_form(make), layout, tuple(sources), settings)
+
+
+@cache
+def _producer_form(make: Callable[..., Node]) -> Form:
+    def compute(node: Node) -> None:
+        node.settle(make(node.layout, node.sources, *node.scalars).buffer)
+
+    return Form(OPAQUE, Op(make.__name__, (), BOOL, ""), (), compute, make)
 
 
 def apply(op: Op, *operands: Any, layout: Layout | None = None, context: Context | None = None) -> Node:
@@ -94,27 +125,33 @@ def apply(op: Op, *operands: Any, layout: Layout | None = None, context: Context
         else:
             scalars += (operand,)
             layouts += (None,)
-    form = elementwise_form(op, layouts, layout)
+    form, layout = outline(op, layouts, layout)
     if scalars:
         scalars = tuple(map(call, form.converters, scalars))
-    return record(sources[0].context if sources else context or current_context(), form, sources, scalars)
+    return record(
+        sources[0].context if sources else context or current_context(), form, layout, sources, scalars
+    )
+
+
+@lru_cache(4096)
+def outline(op: Op, operands: tuple[Layout | None, ...], layout: Layout | None = None) -> tuple[Form, Layout]:
+    """The form of `op` on arrays of these layouts, and by default the layout that NumPy gives its result."""
+    if layout is None:
+        pairs = zip(op.parameters, operands, strict=True)
+        layout = elementwise_result(op.result, [o for p, o in pairs if o and not isinstance(p, Pointer)])
+    return elementwise_form(op, *[operand and operand.dtype.char for operand in operands]), layout
 
 
 def view(node: Node, layout: Layout, offset: int = 0) -> Node:
     """Read a node's memory through another layout, whose first element is `offset` past the node's."""
-    if node.buffer is None and node.form.kind == VIEW:
-        offset += node.scalars[0] * node.dtype.itemsize // layout.dtype.itemsize
+    if node.form is VIEW_FORM:
+        offset += node.scalars[0] * node.layout.dtype.itemsize // layout.dtype.itemsize
+        node.is_read = True
         node = node.sources[0]
+    node.is_read = True
     if layout is node.layout:
         return node
-    result = new_node(node.context, layout, view_form(layout, node.layout), (node,), (offset,))
-    # A plan needs the whole offset to push the view into pending work, and else only its alignment.
-    result.state = offset if node.buffer is None else offset % MAX_LANES
-    result.weight = node.weight
-    node.users.append(ref(result))
-    if len(node.users) > node.crowd:
-        node.readers()
-    return result
+    return new_node(node.context, layout, VIEW_FORM, (node,), (offset,), node.members)
 
 
 def index(context: Context, shape: Shape, strides: Shape | None = None) -> Node:
@@ -122,21 +159,25 @@ def index(context: Context, shape: Shape, strides: Shape | None = None) -> Node:
 
     Its dtype is int32 where that is enough, else int64.
     """
-    layout = _index_layout(shape, strides)
-    return new_node(context, layout, index_form(layout))
+    return new_node(context, _index_layout(shape, strides), INDEX_FORM)
 
 
-@lru_cache(1024)
+@cached_on_sizes
 def _index_layout(shape: Shape, strides: Shape | None) -> Layout:
     layout = dense(INT64, shape) if strides is None else Layout(INT64, shape, strides)
-    return Layout(INT32, shape, layout.strides) if layout.high - layout.low < 2**31 else layout
+    return Layout(INT32, shape, layout.strides) if layout.high - layout.low < NARROW_INDEX_LIMIT else layout
 
 
 def convert(node: Node, layout: Layout) -> Node:
     """A new node with these values, broadcast and cast to a dense layout."""
     if node.layout.shape != layout.shape:
         broadcast(node.layout, layout.shape)
-    return apply(cast_op(node.dtype, layout.dtype), node, layout=layout)
+    return record(node.context, cast_form(node.layout.dtype, layout.dtype), layout, (node,))
+
+
+@cache
+def cast_form(source: DType, target: DType) -> Form:
+    return elementwise_form(cast_op(source, target), source.char)
 
 
 def cast(node: Node, dtype: DType) -> Node:
@@ -145,10 +186,16 @@ def cast(node: Node, dtype: DType) -> Node:
 
 def own_memory(node: Node) -> Node:
     """The node itself if it is a buffer or can become one; else a copy of it."""
-    if node.buffer is not None or node.is_pending:
+    if node.form is None or node.is_pending:
         return node
     return convert(node, dense_like(node.layout, node.dtype))
 
 
 def fill(context: Context, layout: Layout, value: Any) -> Node:
-    return apply(copy_op(layout.dtype, "fill"), value, layout=layout, context=context)
+    form = _fill_form(layout.dtype)
+    return record(context, form, layout, (), (form.converters[0](value),))
+
+
+@cache
+def _fill_form(dtype: DType) -> Form:
+    return elementwise_form(copy_op(dtype, "fill"), None)

@@ -4,9 +4,10 @@ import sys
 from typing import Self, TypeVar
 from weakref import ref
 
-from ..layout import Layout
-from .launcher import note_releases
-from .node import ELEMENTWISE, EXPORTED, HELD, SUCCESSOR, SUPERSEDED, Claim, Node
+from ..base.layout import Layout
+from ..codegen.form import VIEW
+from ..codegen.structure import EXPORTED, SUPERSEDED
+from .node import NOBODY, Node
 from .record import convert, own_memory, view
 
 # Bits of View._flags.
@@ -22,30 +23,17 @@ class Storage:
     __slots__ = ("__weakref__", "node")
     node: Node
 
-    def hold(self, node: Node) -> Self:
-        context = node.context
-        node.claim = claim = Claim(self, context.drop)
-        claim.node = ref(node)
-        node.state |= HELD
-        if node.buffer is None:
-            context.pending[node] = None
-        self.node = node
-        return self
-
     def replace(self, node: Node) -> None:
         """Overwrite everything. Pending readers keep the old node, so nothing has to run."""
-        old = self.node
-        node.state |= SUCCESSOR
-        self.hold(node)
-        old.state |= SUPERSEDED
-        old.context.drop(old.claim)
-
-
-def is_taken(node: Node) -> bool:
-    """Whether a storage holds a node, counting those that have only just let go."""
-    with node.context.lock:
-        note_releases(node.context)
-    return node.is_held
+        old, context = self.node, node.context
+        node.holder = ref(self)
+        if node.form is not None:
+            context.young.append(node)
+        self.node, old.holder = node, NOBODY
+        if old.form is None:
+            old.state |= SUPERSEDED
+        if old.state if old.form is not None else old.users:
+            context.released.append(old)
 
 
 class View:
@@ -68,9 +56,9 @@ class View:
     @classmethod
     def _result(cls, node: Node) -> Self:
         """Like `_of`, for where NumPy returns a scalar in place of a 0-d array."""
-        if node.buffer is None and node.form.kind != ELEMENTWISE:
+        if node.form is not None and node.form.kind >= VIEW:
             node = own_memory(node)
-        elif node.state & HELD and is_taken(node):  # two storages on one node would share later writes
+        elif node.holder() is not None:  # two storages on one node would share later writes
             node = convert(node, node.layout)
         return new_array(cls, node)
 
@@ -101,17 +89,29 @@ class View:
     def _value(self) -> Node:
         """The current value. It stays valid only until the next write to this storage."""
         node = self._storage.node
-        return node if node.layout is self._layout else view(node, self._layout, self._offset)
+        if node.layout is not self._layout:
+            return view(node, self._layout, self._offset)
+        node.is_read = True
+        return node
 
 
 V = TypeVar("V", bound=View)
 
 
 def new_array(cls: type[V], node: Node) -> V:
-    """`View._result`, for an operation or a buffer that no storage holds."""
+    """`View._result`, for a node that no storage holds: an operation, a buffer or a view of one element."""
     array = _new(cls)
-    array._storage = Storage().hold(node)
+    array._storage = storage = Storage()
+    storage.node = node
+    node.holder = ref(storage)
+    if node.form is not None:
+        node.context.young.append(node)
     array._layout = layout = node.layout
     array._offset = 0
     array._flags = 0 if layout.shape else SCALAR | READ_ONLY
     return array
+
+
+def holding(node: Node) -> Storage:
+    """A new storage, for a node that none holds."""
+    return new_array(View, node)._storage

@@ -1,16 +1,20 @@
 """Every mutation of an array goes through here."""
 
+from ..base.layout import Layout, broadcast, dense_like
+from ..base.tracing import identity_of
 from ..cl.memory import Buffer
-from ..layout import Layout, broadcast, dense_like
+from ..codegen.form import OPAQUE, VIEW_FORM
+from ..codegen.overlap import are_apart, design_write
+from ..codegen.patch import box_corner
+from ..codegen.plans import bind
+from ..codegen.structure import EXPORTED
 from . import policy
-from .launcher import assign, compute, compute_all, launch, launch_dropped, mixed_contexts
-from .node import ELEMENTWISE, EXPORTED, HELD, VIEW, Node, computed, downstream, upstream
-from .patch import box_corner, design_patch
-from .record import convert, view
-from .storage import READ_ONLY, View, is_taken
+from .launcher import catch_up, compute, compute_all, compute_together, mixed_contexts, run
+from .node import ALL_MEMORY, Node, computed, downstream, operation_bits
+from .record import cast_form, convert, view
+from .storage import READ_ONLY, Storage, View
 
 MAX_TRACKED_READERS = 32  # beyond this, computing them all is cheaper than checking each at every write
-EXPORTED_WEIGHT = 1 << 30
 
 
 def check_writeable(target: View, role: str = "assignment destination") -> None:
@@ -21,61 +25,93 @@ def check_writeable(target: View, role: str = "assignment destination") -> None:
 def write(target: View, value: Node) -> None:
     """`target[...] = value`, with broadcasting and an unsafe cast."""
     check_writeable(target)
-    storage, layout = target._storage, target._layout
-    if value.layout.shape != layout.shape:
+    write_at(target._storage, target._layout, target._offset, value)
+
+
+def write_at(storage: Storage, layout: Layout, offset: int, value: Node) -> None:
+    """`write`, for a view that need not exist as an array."""
+    fits = value.layout.shape == layout.shape
+    if not fits:
         broadcast(value.layout, layout.shape)
     context = storage.node.context
     if value.context is not context:
         raise mixed_contexts(context, value.context)
     with context.lock:
         old = storage.node
-        if not layout.size or (value.layout is layout and _is_same(value, old, layout, target._offset)):
+        if not layout.size or (value.layout is layout and _is_same(value, old, layout, offset)):
             return
-        if layout.dense and layout.nbytes == old.layout.nbytes and not old.state & EXPORTED:
-            adoptable = value.layout is layout and (
-                value.buffer is not None or value.form.kind == ELEMENTWISE
+        if layout.nbytes == old.layout.nbytes and layout.dense and not old.state & EXPORTED:
+            is_free = (
+                value.layout is layout and (value.form is None or value.is_pending) and not value.is_held
             )
-            is_free = adoptable and not (value.state & HELD and is_taken(value))
             storage.replace(value if is_free else convert(value, layout))
             return
-        if value.layout.dtype != layout.dtype:  # now, in case the device cannot do this cast
+        if value.layout.dtype is not layout.dtype:  # now, in case the device cannot do this cast
             value = convert(value, dense_like(value.layout, layout.dtype))
-        compute(old)
-        launch_dropped(context)
-        if _is_worth_patching(old, layout, target._offset):
-            new = computed(context, old.layout, context.allocate(old.layout.nbytes))
-            launch(context, design_patch, (layout, target._offset), (value, old), (new.buffer,))
-            storage.replace(new)
-        else:
-            _write_in_place(old, layout, target._offset, value)
+        # The value is most likely a temporary, which is not worth linking. See `_launch_write`.
+        catch_up(context, (old, value) if fits else (old,))
+        if old.form is not None:
+            compute_together([old, *policy.siblings(old, context.named)])
+        keep_old = False
+        if old.users and (touched := _touched_readers(old, layout, offset)):
+            keep_old = _is_worth_patching(old, layout, offset, touched)
+            if not keep_old:
+                _compute_readers(old, layout, offset, value)
+        _launch_write(storage, view(old, layout, offset), value, keep_old)
 
 
-def _is_worth_patching(old: Node, layout: Layout, offset: int) -> bool:
-    """Whether the target is most of its array, most of which is read at other places, as by a stencil."""
-    if old.users and not old.state & EXPORTED and box_corner(old.layout, layout, offset) is not None:
-        for link in old.users:
-            reader = link()
-            if reader is None or reader.buffer is not None or 2 * reader.layout.size < layout.size:
-                continue
-            if not _is_same(reader, old, layout, offset):
-                return True
-    return False
-
-
-def _write_in_place(old: Node, layout: Layout, offset: int, value: Node) -> None:
-    touched = _touched_readers(old, layout, offset)
-    if touched and value.is_held:
-        compute(value)  # most likely it is the only reader, and the search below can be skipped
-        touched.clear()  # or this list would keep the views that `value` has let go of alive
-        touched = _touched_readers(old, layout, offset)
-    if touched or value is old:
-        affected = downstream(touched)
-        compute_all([node for node in reversed(affected) if node.is_held])
-        if not _safe_in_place(value, affected, old, layout, offset):
-            value = value if value.is_pending else convert(value, dense_like(value.layout, value.dtype))
-            compute(value)
+def _launch_write(storage: Storage, target: Node, value: Node, keep_old: bool) -> None:
+    old, context = storage.node, target.context
+    plan, nodes, arguments, job = bind(context, design_write, (keep_old,), (value, target))
+    while type(plan) is int:
+        first = nodes[plan]
+        if first is value and not value.is_pending:
+            first = value = convert(value, dense_like(value.layout, value.dtype))
+        if first.form is not None:
+            compute_together([first])
+        plan, nodes, arguments, job = bind(context, design_write, (keep_old,), (value, target))
+    if plan.patches:
+        new = computed(context, old.layout, context.allocate(old.layout.nbytes))
+        arguments.append(new.buffer)
+        run(plan, nodes, arguments, job)
+        storage.replace(new)
+        return
     old.will_change()
-    assign((view(old, layout, offset),), (value,))
+    if value.state or value.form is None or not (plan.reads_target or plan.reduces) or not value.is_held:
+        run(plan, nodes, arguments, job)
+        return
+    # The value may have a name after all, and its sources are about to change. Its elements will be in the
+    # target, so it reads them there from now on.
+    form, members = cast_form(value.layout.dtype, value.layout.dtype), next(operation_bits) | old.members
+    accepted = context.accepted
+    try:
+        run(plan, nodes, arguments, job)
+        accepted = -1
+    finally:
+        if accepted < 0 or context.accepted != accepted:
+            value.form, value.sources, value.scalars, value.members = form, (target,), (), members
+
+
+def _is_worth_patching(old: Node, layout: Layout, offset: int, readers: list[Node]) -> bool:
+    """Whether the target is most of its array, most of which is still needed, as by a copy made earlier."""
+    return (
+        any(2 * reader.layout.size >= layout.size and reader.form.kind != OPAQUE for reader in readers)
+        and not old.state & EXPORTED
+        and layout.size < old.layout.size
+        and box_corner(old.layout, layout, offset) is not None
+    )
+
+
+def _compute_readers(old: Node, layout: Layout, offset: int, value: Node) -> None:
+    """Compute the named values that a write would change."""
+    if value.state and value.is_pending and value.is_held and value in downstream(old.readers()):
+        compute_together([value])  # most likely it is the only one
+    while True:
+        held = [node for node in downstream(_touched_readers(old, layout, offset)) if node.is_held]
+        catch_up(old.context, (value,) if value.layout.shape == layout.shape else ())  # other threads' too
+        if not held:
+            return
+        compute_all(held[::-1])
 
 
 def writable_buffer(target: View) -> Buffer:
@@ -85,68 +121,67 @@ def writable_buffer(target: View) -> Buffer:
     values through pending work: compute its inputs first.
     """
     check_writeable(target)
-    node = target._storage.node
+    return writable_storage(target._storage)
+
+
+def writable_storage(storage: Storage) -> Buffer:
+    node = storage.node
     with node.context.lock:
         compute(node)
-        launch_dropped(node.context)
-        compute_all([reader for reader in downstream(node.readers()) if reader.is_held][::-1])
+        catch_up(node.context)
+        if node.users:
+            compute_all([reader for reader in downstream(node.readers()) if reader.is_held][::-1])
         node.will_change()
     return node.buffer
 
 
 def export_buffer(target: View) -> Buffer:
     """The storage's buffer, for foreign code. It is never swapped again, and reads of it are not deferred."""
-    with target._storage.node.context.lock:
+    context = target._storage.node.context
+    with context.lock:
         buffer, node = writable_buffer(target), target._storage.node
+        context.share_queue()
         node.state |= EXPORTED
-        node.weight, node.members = EXPORTED_WEIGHT, None
+        node.members = ALL_MEMORY  # so that every graph which reads it is reviewed at once
     return buffer
 
 
 def _is_same(value: Node, old: Node, layout: Layout, offset: int) -> bool:
-    """Whether `value` is exactly the target, as at the end of `a[s] += v`."""
-    if value.layout is not layout:
-        return False
-    if value is old or value.buffer is not None or value.form.kind != VIEW:
+    """Whether a value with the target's layout is exactly the target, as at the end of `a[s] += v`."""
+    if value.form is not VIEW_FORM or value.sources[0] is not old:
         return value is old
-    return value.sources[0] is old and value.scalars[0] == offset
+    return identity_of(value.scalars[0]) == identity_of(offset)
 
 
 def may_overlap(one: View, other: View) -> bool:
-    """Whether two arrays' ranges of bytes meet."""
+    """Whether two arrays might share an element."""
     if one._storage is not other._storage or not one._layout.size or not other._layout.size:
         return False
-    return _meet(_byte_range(one._layout, one._offset), _byte_range(other._layout, other._offset))
+    return _may_meet(one._layout, one._offset, other._layout, other._offset)
 
 
-def _meet(one: range, other: range) -> bool:
-    return one.start < other.stop and other.start < one.stop
-
-
-def _byte_range(layout: Layout, offset: int) -> range:
-    return range(
-        (offset + layout.low) * layout.dtype.itemsize, (offset + layout.high + 1) * layout.dtype.itemsize
-    )
+def _may_meet(one: Layout, start: int, other: Layout, other_start: int) -> bool:
+    """In bytes, with each element as one more axis, since the dtypes may differ."""
+    sizes = one.dtype.itemsize, other.dtype.itemsize
+    walks = [
+        ((*layout.shape, size), (*(stride * size for stride in layout.strides), 1))
+        for layout, size in zip((one, other), sizes, strict=True)
+    ]
+    return not are_apart(start * sizes[0] - other_start * sizes[1], *walks)
 
 
 def _touched_readers(old: Node, layout: Layout, offset: int) -> list[Node]:
-    """The direct, uncomputed readers whose values this write might change."""
+    """The direct, linked readers whose values this write might change."""
     readers = old.readers()
-    if not 0 < len(readers) <= MAX_TRACKED_READERS:
+    if len(readers) > MAX_TRACKED_READERS or old.context.is_rehearsal:
         return readers
-    written = _byte_range(layout, offset)
-    return [r for r in readers if r.form.kind != VIEW or _meet(_byte_range(r.layout, r.scalars[0]), written)]
+    return [r for r in readers if r.form is not VIEW_FORM or _is_touched(r, layout, offset)]
 
 
-def _safe_in_place(value: Node, affected: list[Node], old: Node, layout: Layout, offset: int) -> bool:
-    """Whether each element of `value` reads nothing that is being written except its own destination."""
-    if value is old:
+def _is_touched(reader: Node, layout: Layout, offset: int) -> bool:
+    read, start = reader.layout, reader.scalars[0]
+    if read.dtype is layout.dtype and (
+        start + read.high < offset + layout.low or offset + layout.high < start + read.low
+    ):
         return False
-    if value.buffer is not None or value not in affected:
-        return True
-    return all(
-        _is_same(node, old, layout, offset)
-        or (policy.reads_in_place(node, layout.shape) and (old not in node.sources or old.layout is layout))
-        for node in set(affected).intersection(upstream([value]))
-        if node.buffer is None
-    )
+    return _may_meet(read, start, layout, offset)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dtypes import DType, int_range
-from ..layout import Shape
+from ..base.dtypes import DType, int_range
+from ..base.layout import Shape
 from ..quant import QuantizedArray
 
 LAYOUTS = ("HW", "HWC", "CHW", "NHWC", "NCHW")

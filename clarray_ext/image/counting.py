@@ -5,13 +5,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..base.dtypes import INT32, INT64, UINT16, UINT32, DType, c_type, int_range
 from ..cl.device import Device
-from ..dtypes import INT32, INT64, UINT16, UINT32, DType, c_type, int_range
-from ..graph.design import Design
+from ..codegen.design import Design
+from ..codegen.loader import MAX_LANES
+from ..codegen.op import read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.host import upload
-from ..graph.node import MAX_LANES, Node, computed
-from ..graph.op import read_source
-from ..graph.trace import BUFFER, Graph
+from ..graph.node import Node, computed
 from .job import launch_in_parts
 from .pad import Padding
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
-from ..dispatch import replayed
-from ..layout import Shape
+from ..base.layout import Shape
+from ..ndarray.dispatch import replayed
 from .arguments import as_image, choice, height_axis, positive_sizes
 from .job import BORDERS
 from .selection import select

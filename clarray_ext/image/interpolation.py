@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import FLOAT16, INT32, UINT32, DType, c_type, register_dtype
-from ..graph.map import HEAVY_COST
-from ..graph.op import Op, Parameter, Pointer, Uniform, read_source
-from ..graph.source import memory_type
+from ..base.dtypes import FLOAT16, INT32, UINT32, DType, c_type, memory_type, register_dtype
+from ..codegen.map import HEAVY_COST
+from ..codegen.op import Op, Parameter, Pointer, Uniform, read_source
 from .sampling import CUBIC, LINEAR, NEAREST, WIDE_CUBIC, WIDE_KINDS
 
 COST = 192  # so high that a GPU takes few lanes, and that no kernel evaluates a resize twice

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..base.dtypes import INT32, DType
 from ..cl.context import Context
-from ..dtypes import INT32, DType
-from ..graph.design import Design
+from ..codegen.design import Design
+from ..codegen.loader import make_loader
+from ..codegen.lowering import lower
+from ..codegen.op import read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import Skeleton, launch
-from ..graph.loader import make_loader
 from ..graph.node import Node
-from ..graph.op import read_source
-from ..graph.planner import lower
-from ..graph.trace import BUFFER, Graph
 from .keys import key_dtype, key_to_bits, to_key
 from .window import Frame
 

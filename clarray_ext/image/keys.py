@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from ..dtypes import FLOAT16, DType, c_type
-from ..graph.op import Op
+from ..base.dtypes import FLOAT16, DType, c_type
+from ..codegen.op import Op
 
 
 def key_dtype(dtype: DType) -> DType:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray
-from ..dispatch import replayed
-from ..errors import warn
+from ..base.errors import warn
+from ..ndarray.dispatch import replayed
 from ..routines.results import deliver
 from .arguments import as_image, choice, positive_sizes
 from .selection import select

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from ..base.layout import Layout, Shape, dense
 from ..cl.device import Device
-from ..graph.design import Design
-from ..graph.loader import vector_lanes
-from ..graph.node import MAX_LANES, Node, computed
-from ..graph.trace import Graph
-from ..layout import Layout, Shape, dense
+from ..codegen.design import Design
+from ..codegen.loader import MAX_LANES, vector_lanes
+from ..codegen.structure import Graph
+from ..graph.node import Node, computed
 from .job import Border, Job, launch_in_parts, reading_design, round_up
 
 OPERATIONS_PER_KEY = 16

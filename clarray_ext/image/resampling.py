@@ -3,12 +3,13 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..base.dtypes import INT32, INT64, DType, register_dtype
+from ..base.layout import Layout, Shape, dense
 from ..cl.device import Device
-from ..dtypes import INT32, INT64, DType, register_dtype
-from ..graph.node import MAX_LANES, Node
-from ..graph.op import Op
+from ..codegen.loader import MAX_LANES
+from ..codegen.op import Op
+from ..graph.node import Node
 from ..graph.record import apply, index, view
-from ..layout import Layout, Shape, dense
 from .interpolation import AXES, Recipe, interpolation
 from .sampling import Sampler
 from .window import MAX_CHANNELS

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
-from ..dispatch import replayed
-from ..dtypes import BOOL, FLOAT32, FLOAT64, DType, device_dtype
-from ..errors import Unsupported
-from ..graph.casts import saturating_cast_op
+from ..base.dtypes import BOOL, FLOAT32, FLOAT64, DType, device_dtype
+from ..base.errors import Unsupported
+from ..base.layout import dense
+from ..base.options import options
+from ..codegen.casts import saturating_cast_op
 from ..graph.node import Node
 from ..graph.record import apply
-from ..layout import dense
-from ..options import options
+from ..ndarray.dispatch import replayed
 from ..quant import QuantizedArray
 from .arguments import as_image, choice, height_axis, positive_sizes, real_constant
 from .resampling import resample

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..array import CLArray
-from ..dtypes import scalar_converter
+from ..base.dtypes import scalar_converter
+from ..base.layout import dense_like
 from ..graph.launcher import launch_dropped
 from ..graph.node import Node, computed
 from ..graph.record import convert
-from ..layout import dense_like
 from .arguments import constant_of
 from .counting import filter_by_counting, plan_counting
 from .job import BORDERS, Border, Job

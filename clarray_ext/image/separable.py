@@ -5,12 +5,12 @@ Where each element is the extreme of a run of `n`, eight of them, `n` apart, giv
 
 from functools import cache
 
-from ..dtypes import DType
+from ..base.dtypes import DType
+from ..base.layout import Layout, dense
+from ..codegen.op import Op
 from ..graph.launcher import compute
 from ..graph.node import Node
-from ..graph.op import Op
 from ..graph.record import apply, view
-from ..layout import Layout, dense
 from .job import round_up
 from .keys import key_to_bits
 from .pad import Padding

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..layout import Layout, Shape, dense, dense_like
+from ..base.layout import Layout, Shape, dense, dense_like
 
 MAX_FILTERED_AXES = 3
 MAX_CHANNELS = 4  # channels that travel inside the rows; any more make an axis of their own

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..base.dtypes import DType, is_double
 from ..cl.context import as_context, current_context
 from ..cl.device import Device
 from ..cl.discovery import devices
-from ..dtypes import DType, is_double
 
 _NUMPY: Any = np.__array_namespace_info__()
 

@@ -7,10 +7,10 @@ from weakref import ref
 
 import numpy as np
 
-from ..errors import HostFallbackWarning, warn
+from ..base.errors import HostFallbackWarning, warn
+from ..base.options import current_options
 from ..graph import host
 from ..graph.storage import READ_ONLY, View
-from ..options import current_options
 
 
 class _Origin:

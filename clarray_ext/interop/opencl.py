@@ -4,11 +4,11 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from ..array import CLArray
-from ..dtypes import UINT8, device_dtype
+from ..base.dtypes import UINT8, device_dtype
+from ..base.layout import Layout, dense
 from ..graph.node import computed
 from ..graph.storage import READ_ONLY, Storage
 from ..graph.write import check_writeable, export_buffer
-from ..layout import Layout, dense
 
 # By context and buffer. Arrays over one buffer must share a storage, or their overlaps would go unseen.
 _shared: "WeakValueDictionary[tuple[int, int], Storage]" = WeakValueDictionary()

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..dtypes import BOOL, INT64, DType, register_dtype
-from ..graph.design import Design
+from ..base.dtypes import BOOL, INT64, DType, register_dtype
+from ..base.layout import dense
+from ..codegen.design import Design
+from ..codegen.loader import make_loader, vector_lanes
+from ..codegen.lowering import lower
+from ..codegen.op import read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.host import download, upload
 from ..graph.launcher import compute, launch
-from ..graph.loader import make_loader, vector_lanes
 from ..graph.node import Node, computed
-from ..graph.op import read_source
-from ..graph.planner import lower
-from ..graph.trace import BUFFER, Graph
-from ..layout import dense
 from .spans import group_size, share_out
 
 THREAD_BYTES = 32  # of values that a GPU thread holds
@@ -24,14 +24,17 @@ def compact(mask: Node, values: Node, dtype: DType) -> Node:
         return computed(context, dense(dtype, (0,)))
     if mask.is_pending:  # it is read twice
         compute(mask)
-    tile = group_size(context.device) * THREAD_BYTES
-    span, splits = share_out(context.device, 1, size, tile)
-    counts = computed(context, dense(INT64, (splits,)))
-    launch(context, _design, (BOOL, span, splits), [mask], (counts.buffer, counts.buffer))
-    starts = np.concatenate([[0], download(counts).cumsum()])
-    result = computed(context, dense(dtype, (int(starts[-1]),)))
-    if result.layout.size:
-        table = upload(context, starts)
+    span, splits = share_out(context.device, 1, size, group_size(context.device) * THREAD_BYTES)
+    if not (counted := mask.facts and mask.facts.counts):
+        counts = computed(context, dense(INT64, (splits,)))
+        launch(context, _design, (BOOL, span, splits), [mask], (counts.buffer, counts.buffer))
+        starts = np.concatenate([[0], download(counts).cumsum()])
+        counted = int(starts[-1]), upload(context, starts)
+        if mask.form is None:
+            mask.learn().counts = counted
+    total, table = counted
+    result = computed(context, dense(dtype, (total,)))
+    if total:
         launch(context, _design, (dtype, span, splits), [mask, values], (table.buffer, result.buffer))
     return result
 

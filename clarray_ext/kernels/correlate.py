@@ -2,11 +2,12 @@
 
 from functools import cache
 
-from ..dtypes import DType, c_type
-from ..graph.node import MAX_LANES, Node
-from ..graph.op import TRANSCENDENTAL, Op, Pointer, Uniform
+from ..base.dtypes import DType, c_type
+from ..base.layout import dense
+from ..codegen.loader import MAX_LANES
+from ..codegen.op import TRANSCENDENTAL, Op, Pointer, Uniform
+from ..graph.node import Node
 from ..graph.record import apply, index, view
-from ..layout import dense
 from .gather import index_dtype
 
 BLOCK = 64  # taps that are summed apart, so that rounding errors grow slowly

@@ -3,17 +3,17 @@
 from functools import cache
 from math import prod
 
-from ..dtypes import INT64, UINT32, UINT64, DType
-from ..graph.casts import copy_op
-from ..graph.design import Design
+from ..base.dtypes import INT64, UINT32, UINT64, DType
+from ..base.layout import dense
+from ..codegen.casts import copy_op
+from ..codegen.design import Design
+from ..codegen.loader import make_loader, vector_lanes
+from ..codegen.lowering import lower
+from ..codegen.op import Op, read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import compute, launch, launch_dropped
-from ..graph.loader import make_loader, vector_lanes
 from ..graph.node import Node, computed
-from ..graph.op import Op, read_source
-from ..graph.planner import lower
 from ..graph.record import fill
-from ..graph.trace import BUFFER, Graph
-from ..layout import dense
 from .reduce import Reducer, reduce
 from .spans import group_size, share_out
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ..graph.design import Design
+from ..base.layout import dense
+from ..codegen.design import Design
+from ..codegen.loader import make_loader
+from ..codegen.lowering import lower
+from ..codegen.op import Op, dtype_of, read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import compute, launch
-from ..graph.loader import make_loader
 from ..graph.node import Node, computed
-from ..graph.op import Op, dtype_of, read_source
-from ..graph.planner import lower
-from ..graph.trace import BUFFER, Graph
-from ..layout import dense
 from .scatter import combining_functions
 
 BLOCK = 256

@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from functools import cache
 
-from ..dtypes import FLOAT16, INT32, INT64, DType, c_type
+from ..base.dtypes import FLOAT16, INT32, INT64, DType, c_type
+from ..base.integers import NARROW_INDEX_LIMIT
+from ..base.layout import Layout, Shape, dense
+from ..codegen.op import Op, Pointer, Uniform
 from ..graph.node import Node
-from ..graph.op import Op, Pointer, Uniform
 from ..graph.record import apply, index
-from ..layout import Layout, Shape, dense
 
 GATHER_COST = 8
 
 
 def index_dtype(limit: int) -> DType:
     """The narrowest dtype for positions up to `limit`."""
-    return INT32 if limit < 2**31 else INT64
+    return INT32 if limit < NARROW_INDEX_LIMIT else INT64
 
 
 def reciprocal(divisor: int, width: int) -> tuple[int, int]:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import FLOAT16, UINT32, UINT64, DType, c_type
+from ..base.dtypes import FLOAT16, UINT32, UINT64, DType, c_type
+from ..base.layout import dense, transposed
+from ..codegen.op import Op
 from ..graph.launcher import compute
 from ..graph.node import Node
-from ..graph.op import Op
 from ..graph.record import apply, convert, view
-from ..layout import dense, transposed
 
 
 class Keys(NamedTuple):

@@ -4,21 +4,23 @@ Its tiling, and so the order of its sums, depends only on shapes and dtypes, nev
 fused into it.
 """
 
-from functools import lru_cache
+from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
+from ..base.dtypes import DType, is_double
+from ..base.errors import Unsupported
+from ..base.layout import Layout, Shape, dense
+from ..base.tracing import cached_on_sizes
 from ..cl.device import Device
-from ..dtypes import DType, is_double
-from ..errors import Unsupported
-from ..graph.design import Design
+from ..codegen.design import Design
+from ..codegen.loader import Loader, make_loader, vector_lanes
+from ..codegen.lowering import lower
+from ..codegen.op import Op, read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import launch, launch_dropped
-from ..graph.loader import Loader, make_loader, vector_lanes
 from ..graph.node import Node, computed
-from ..graph.op import Op, read_source
-from ..graph.planner import lower
-from ..graph.trace import BUFFER, Graph
-from ..layout import Shape, dense
+from ..graph.record import produce
 
 SIDES = (16, 32, 64, 128)  # of a tile
 GPU_DEPTH, CPU_DEPTH = 64, 256  # bytes of each row that are staged at a time
@@ -55,16 +57,25 @@ class _Tiling(NamedTuple):
 def matmul(a: Node, b: Node, shape: Shape, axes: Axes, dtype: DType) -> Node:
     """Partial sums of `a * b`, which has the non-empty `shape`, over `axes.summed`.
 
-    The result has the other axes, after a first one that is left to add up. `dtype` is a float or an
+    The result has the other axes, after a first one that is left to add up if the sum was split.
+    `dtype` is a float or an
     unsigned integer of 4 or 8 bytes.
     """
     context = a.context
     if not context.device.float64 and any(map(is_double, (a.dtype, b.dtype, dtype))):
         raise Unsupported(f"matmul needs float64, which {context.device} lacks")
+    splits, kept = (
+        _plan(_extents(shape, axes), dtype, context.device)[2],
+        shape[: len(shape) - len(axes.summed)],
+    )
+    return produce(multiply, dense(dtype, (splits, *kept) if splits > 1 else kept), (a, b), shape, axes)
+
+
+def multiply(layout: Layout, operands: Sequence[Node], shape: Shape, axes: Axes) -> Node:
+    context = operands[0].context
     launch_dropped(context)
-    tiling, span, splits = _plan(_extents(shape, axes), dtype, context.device)
-    result = computed(context, dense(dtype, (splits, *shape[: len(shape) - len(axes.summed)])))
-    launch(context, _design, (shape, axes, dtype, tiling, span), (a, b), (result.buffer,))
+    result = computed(context, layout)
+    launch(context, _design, (shape, axes, layout.dtype), operands, (result.buffer,))
     return result
 
 
@@ -72,7 +83,7 @@ def _extents(shape: Shape, axes: Axes) -> Shape:
     return tuple(prod(shape[axis] for axis in group) for group in axes)
 
 
-@lru_cache(1024)
+@cached_on_sizes
 def _plan(extents: Shape, dtype: DType, device: Device) -> tuple[_Tiling, int, int]:
     """(tiling, summed elements for each work-group, splits)"""
     batches, rows, columns, length = extents
@@ -132,8 +143,9 @@ def _loader(
     return make_loader("ab"[root], flow, groups, lanes, graph.device), along
 
 
-def _design(graph: Graph, shape: Shape, axes: Axes, dtype: DType, tiling: _Tiling, span: int) -> Design:
+def _design(graph: Graph, shape: Shape, axes: Axes, dtype: DType) -> Design:
     device, (batches, rows, columns, length) = graph.device, _extents(shape, axes)
+    tiling, span, _ = _plan((batches, rows, columns, length), dtype, device)
     lanes = vector_lanes(device, dtype.itemsize)
     tiles_down, tiles_across = -(-rows // tiling.height), -(-columns // tiling.width)
     a, a_along = _loader(graph, 0, shape, axes, dtype, tiles_across)

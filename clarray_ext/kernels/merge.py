@@ -3,14 +3,14 @@
 from math import prod
 from typing import NamedTuple
 
-from ..graph.design import Design
+from ..base.layout import dense
+from ..codegen.design import Design
+from ..codegen.loader import MAX_LANES, make_loader
+from ..codegen.lowering import lower
+from ..codegen.op import Op, read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import launch
-from ..graph.loader import make_loader
-from ..graph.node import MAX_LANES, Node, computed
-from ..graph.op import Op, read_source
-from ..graph.planner import lower
-from ..graph.trace import BUFFER, Graph
-from ..layout import dense
+from ..graph.node import Node, computed
 from .spans import wanted_groups
 
 CHUNK_BYTES = 512

@@ -2,17 +2,18 @@
 
 from math import prod
 
+from ..base.dtypes import DType
+from ..base.integers import next_power_of_two
+from ..base.layout import Layout, broadcast_strides
 from ..cl.device import Device
-from ..dtypes import DType
-from ..graph.design import Design
+from ..codegen.design import Design
+from ..codegen.loader import MAX_LANES, make_loader
+from ..codegen.lowering import Access, lower
+from ..codegen.op import Op, read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import launch
-from ..graph.loader import make_loader
-from ..graph.node import MAX_LANES, Node, computed
-from ..graph.op import Op, read_source
-from ..graph.planner import Access, lower
-from ..graph.trace import BUFFER, Graph
-from ..layout import Layout, broadcast_strides
-from .spans import group_size, next_power_of_two
+from ..graph.node import Node, computed
+from .spans import group_size
 
 LONGEST = 2048  # beyond this a radix sort does less work
 IN_REGISTERS = 32  # the longest row that a GPU thread sorts alone

@@ -3,22 +3,23 @@
 from functools import cache
 from math import prod
 
+from ..base.dtypes import INT32, INT64, UINT32, DType
+from ..base.integers import next_power_of_two
+from ..base.layout import Layout, dense, transposed
 from ..cl.device import Device
-from ..dtypes import INT32, INT64, UINT32, DType
-from ..graph.design import Design
+from ..codegen.design import Design
+from ..codegen.loader import make_loader, vector_lanes
+from ..codegen.lowering import lower
+from ..codegen.op import Op, Uniform, read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import compute, launch
-from ..graph.loader import make_loader, vector_lanes
 from ..graph.node import Node, computed
-from ..graph.op import Op, Uniform, read_source
-from ..graph.planner import lower
 from ..graph.record import apply, convert, fill, view
-from ..graph.trace import BUFFER, Graph
-from ..layout import Layout, dense, transposed
 from .count import add_op, count, count_spans
 from .gather import index_dtype
 from .keys import Keys
 from .scan import scan
-from .spans import group_size, next_power_of_two, share_out
+from .spans import group_size, share_out
 
 DIGITS = 256
 THREAD_BYTES = 64  # of keys that a GPU thread holds
@@ -115,7 +116,7 @@ def select(keys: Keys, ranks: Node) -> Node:
     for shift in reversed(range(0, keys.bits, 8)):
         columns = [view(prefixes, column, min(slot, wanted - 1)) for slot in range(slots)]
         digits = apply(_candidate_op(key, slots), keys.node, shift, *columns)
-        counts = count(digits, wanted * DIGITS, len(outer))
+        compute(counts := count(digits, wanted * DIGITS, len(outer)))
         longer = computed(context, layout)
         buffers = counts.buffer, prefixes.buffer, longer.buffer, ranks.buffer
         launch(context, _design_narrowing, (), [prefixes], buffers)

@@ -3,6 +3,7 @@
 //
 // ALONG: the lanes run along r; otherwise each lane is an output of its own.
 // A state is a value, and with HAS_EXTRA a second field: a sum's rounding error, or an index.
+// FINAL: each result becomes the variable `reduced`, from which loader b evaluates what is to be stored.
 // MEETS: the last work-group of a block to finish combines all its splits, which saves a second launch.
 
 #define SWEPT_ROWS 8
@@ -50,20 +51,25 @@ INLINE states fetch(PARAMETERS, index_t k, index_t r, bool full) {
     return s;
 }
 
-#ifdef then
-#define THEN(result) then(result, covered)
+INLINE void emit(PARAMETERS, index_t i, state s) {
+#if FINAL
+#if HAS_EXTRA
+    result_t result = finish(s.value, s.extra);
 #else
-#define THEN(result) result
+    result_t result = finish(s.value);
 #endif
-
-INLINE void emit(PARAMETERS, index_t place, state s) {
-#if !FINAL
-    value_write(out, place, s.value);
-    if (HAS_EXTRA) extra_write(out_extra, place, s.extra);
-#elif HAS_EXTRA
-    result_write(out, place, THEN(finish(s.value, s.extra)));
+#if IS_COMPLEX
+    reduced.x = result.re, reduced.y = result.im;
 #else
-    result_write(out, place, THEN(finish(s.value)));
+    reduced = result;
+#endif
+    const index_t row = 0;
+    const bool full = true;
+    b_values values = b_load(row, i, full);
+    STORE_ALL
+#else
+    value_write(out, i, s.value);
+    if (HAS_EXTRA) extra_write(out_extra, i, s.extra);
 #endif
 }
 
@@ -108,6 +114,7 @@ INLINE state collect(global uint *notes, index_t place, index_t pitch) {
 #endif
 
 KERNEL {
+    DECLARE_LOCALS
     // Neighbouring threads read neighbouring memory.
     uint me = get_local_id(0), team_bits = 31 - clz((uint)team), width = GROUP_SIZE >> team_bits;
     uint member = ALONG ? me & (team - 1) : me >> (31 - clz(width));
@@ -160,7 +167,7 @@ KERNEL {
     }
 
 #if GROUP_SIZE > 1
-    local state shared[GROUP_SIZE];
+    DECLARE_SHARED(state, shared);
 #endif
 #if MEETS
     global uint *tickets = (global uint *)board, *notes = tickets + TICKETS;

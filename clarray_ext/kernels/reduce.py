@@ -4,24 +4,30 @@ The order in which floats are combined depends only on the operand's layout and 
 that is fused into it. So a sum is the same on every run, fused or not.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..base.dtypes import UINT8, DType, c_type, is_double, register_dtype, scalar_converter
+from ..base.errors import Unsupported
+from ..base.integers import ceil_div, next_power_of_two, round_up
+from ..base.layout import Layout, Shape, dense
+from ..base.tracing import pin
 from ..cl.context import BOARD_WORDS, TICKETS
 from ..cl.device import Device
-from ..dtypes import UINT8, DType, c_type, is_double, register_dtype, scalar_converter
-from ..errors import Unsupported
-from ..graph.design import Design
-from ..graph.launcher import launch, launch_dropped
-from ..graph.loader import make_loader, vector_lanes
+from ..codegen import limits
+from ..codegen.design import Design
+from ..codegen.form import REDUCTION, Form
+from ..codegen.loader import ANYWHERE, AT_MULTIPLES, make_loader, vector_lanes
+from ..codegen.lowering import lower_entries
+from ..codegen.map import Goal, lower_goal, store_calls, with_outputs
+from ..codegen.op import TRANSCENDENTAL, Op, read_source
+from ..codegen.structure import BUFFER, Graph
+from ..graph.launcher import launch
 from ..graph.node import Node, computed
-from ..graph.op import Op, read_source
-from ..graph.planner import lower
-from ..graph.record import fill
-from ..graph.trace import BUFFER, Graph
-from ..layout import Layout, Shape, dense
+from ..graph.record import fill, follow_reduction, record
 from . import spans
 
 SHORT_RUN = 16  # a reduced run shorter than this is not worth lanes of its own
@@ -33,6 +39,7 @@ LAUNCH_BYTES = 1 << 25  # that a GPU reads in the time that the host takes to la
 BRIEF_LANES = 4
 CPU_SPAN = 1 << 16  # elements for one CPU work-item
 CPU_TILE = 64  # vectors of outputs for one CPU work-item
+FEW_OUTPUTS, LONG_RUN = 4096, 64  # with either, work on the results costs little beside the reduction
 CPU_ROWS = 256  # the fewest rows that it takes, so that partial results stay small
 
 
@@ -50,11 +57,10 @@ class Reducer:
     indexed: bool = False  # the extra field starts as the element's flat index over the reduced axes
     exact: bool = False  # the result does not depend on the order
     ordered: bool = False  # elements must be combined one by one, from the first
-    then: Op | None = None  # takes a result and how many elements went into it, which must not be none
 
     @property
     def result(self) -> DType:
-        return (self.then or self.finish).result
+        return self.finish.result
 
     @property
     def dtypes(self) -> list[DType]:
@@ -71,8 +77,7 @@ class Reducer:
         return [-(-register_dtype(dtype).itemsize // 4) for dtype in self.dtypes]
 
 
-@dataclass(frozen=True, eq=False)
-class _Pass:
+class _Pass(NamedTuple):
     kept: Shape  # axes, slowest first
     reduced: Shape
     along: bool  # the lanes run along the reduced axes
@@ -80,27 +85,39 @@ class _Pass:
     team: int  # threads that share one output
     span: int  # reduced elements for one work-group
     splits: int
-    resumes: bool  # its input is partial states
-    outputs: tuple[Layout, ...]  # the result, or each field of the partial states
-    following: "_Pass | None"  # which reduces those states
+    is_final: bool  # or else it leaves partial states, for another pass
 
 
 def reduce(node: Node, reducer: Reducer, axes: Shape, keepdims: bool = False) -> Node:
-    """Reduce over sorted, distinct `axes`. Each element is first cast to the reducer's value dtype."""
-    context = node.context
-    plan: _Pass | None = _plan_pass(node.layout, reducer, axes, keepdims, context.device)
+    """Reduce over sorted, distinct `axes`. Each element is first cast to the reducer's value dtype.
+
+    The last pass is recorded, so that its kernel can take in the work that follows.
+    """
+    context, device = node.context, node.context.device
+    if not device.float64 and any(map(is_double, (node.dtype, reducer.result, *reducer.dtypes))):
+        raise Unsupported(f"{reducer.name} needs float64, which {device} lacks")
+    result = _result_layout(node.layout, reducer, axes, keepdims)
     if not node.layout.size:
-        result = _result_layout(node.layout, reducer, axes, keepdims)
         return fill(context, result, reducer.identity if result.size else 0)
-    roots = [node]
-    with context.lock:
-        launch_dropped(context)
-        while plan is not None:
-            outputs = [computed(context, layout, context.allocate(layout.nbytes)) for layout in plan.outputs]
-            parameters = outputs[0].buffer, outputs[-1].buffer, context.board, reducer.start
-            launch(context, _design, (reducer, plan, node.layout.size), roots, parameters)
-            roots, plan = outputs, plan.following
-    return roots[0]
+    sources, resumes = (node,), False
+    while sources[0].layout.size > CPU_SPAN:  # fewer elements always take one pass
+        plan = _plan_pass(sources[0].layout, reducer, axes, resumes, device)
+        if plan.is_final:
+            break
+        shape = (result.size, plan.splits) if plan.along else (plan.splits, result.size)
+        partials: Any = tuple(computed(context, dense(dtype, shape)) for dtype in reducer.dtypes)
+        parameters = partials[0].buffer, partials[-1].buffer, reducer.start
+        launch(context, _design_partials, (reducer, axes, resumes), sources, parameters)
+        sources, resumes, axes = partials, True, (1 if plan.along else 0,)
+    form = _form(reducer, axes, resumes, *[source.dtype for source in sources])
+    return follow_reduction(record(context, form, result, sources, (reducer.start,)))
+
+
+@cache
+def _form(reducer: Reducer, axes: Shape, resumes: bool, *operands: DType) -> Form:
+    parameters = (*reducer.dtypes[: len(operands)], reducer.dtypes[0])
+    op = Op(reducer.name, parameters, reducer.result, "", TRANSCENDENTAL)
+    return Form(REDUCTION, op, (*operands, None), _design_results, (reducer, axes, resumes))
 
 
 def _result_layout(layout: Layout, reducer: Reducer, axes: Shape, keepdims: bool) -> Layout:
@@ -116,46 +133,30 @@ def _power_of_two(at_most: int) -> int:
     return 1 << (max(at_most, 1).bit_length() - 1)
 
 
-@lru_cache(1024)
-def _plan_pass(
-    layout: Layout,
-    reducer: Reducer,
-    axes: Shape,
-    keepdims: bool,
-    device: Device,
-    result: Layout | None = None,
-) -> _Pass:
-    """`result` is given for the passes after the first."""
-    if not device.float64 and any(map(is_double, (layout.dtype, reducer.result, *reducer.dtypes))):
-        raise Unsupported(f"{reducer.name} needs float64, which {device} lacks")
-    resumes, result = result is not None, result or _result_layout(layout, reducer, axes, keepdims)
+def _plan_pass(layout: Layout, reducer: Reducer, axes: Shape, resumes: bool, device: Device) -> _Pass:
+    """With `resumes`, the input is partial states."""
     shape, order = layout.shape, layout.memory_order()
     kept = tuple(axis for axis in order if axis not in axes)
     reduced = axes if reducer.indexed or reducer.ordered else tuple(a for a in order if a in axes)
     outputs, length = prod(shape[a] for a in kept), prod(shape[a] for a in reduced)
     moving = [axis for axis in order if shape[axis] > 1 and layout.strides[axis]]
-    along = not reducer.ordered and (
+    along = not reducer.ordered and bool(
         outputs == 1 or (length >= SHORT_RUN and all(a in axes for a in moving[-1:]))
     )
     lanes, is_brief = vector_lanes(device, layout.dtype.itemsize), layout.nbytes <= LAUNCH_BYTES
     if not along:
-        lanes = min(lanes, spans.next_power_of_two(outputs))
+        lanes = min(lanes, next_power_of_two(outputs))
         if (is_brief or length < SHORT_RUN) and not device.is_cpu:  # lanes are finished one after another
             lanes = min(lanes, BRIEF_LANES)
-    team, span = _share_out(device, along, lanes, max(outputs, 1), max(length, 1), resumes, is_brief)
+    team, span = _share_out(device, along, lanes, outputs, length, resumes, is_brief)
     if reducer.ordered:
         team, span = 1, length
-    splits = -(-length // max(span, 1))
-    width = device.group_size // team * (1 if along else lanes)
+    if span >= length:
+        return _Pass(kept, reduced, along, lanes, team, span, 1, True)
+    splits, width = ceil_div(length, span), device.group_size // team * (1 if along else lanes)
     fits_board = outputs <= TICKETS * width and sum(reducer.words) * outputs * splits <= BOARD_WORDS - TICKETS
     meets = not device.is_cpu and fits_board and splits <= _most_to_meet(along, lanes, team)
-    if splits <= 1 or not outputs or meets:
-        return _Pass(kept, reduced, along, lanes, team, span, splits, resumes, (result,), None)
-    partials = tuple(
-        dense(dtype, (outputs, splits) if along else (splits, outputs)) for dtype in reducer.dtypes
-    )
-    following = _plan_pass(partials[0], reducer, (int(along),), False, device, result)
-    return _Pass(kept, reduced, along, lanes, team, span, splits, resumes, partials, following)
+    return _Pass(kept, reduced, along, lanes, team, span, splits, bool(meets))
 
 
 def _most_to_meet(along: bool, lanes: int, team: int) -> int:
@@ -176,30 +177,65 @@ def _share_out(
     if not along:
         team = min(
             team,
-            group // min(GPU_WIDTH // 8 if resumes else GPU_WIDTH, spans.next_power_of_two(columns), group),
+            group // min(GPU_WIDTH // 8 if resumes else GPU_WIDTH, next_power_of_two(columns), group),
         )
-    blocks = -(-columns // (group // team))
-    splits = (
-        1 if steps <= 4 * MIN_STEPS * team else min(max(wanted // blocks, 1), steps // (MIN_STEPS * team))
-    )
+    if steps <= 4 * MIN_STEPS * team:
+        return team, length
+    splits = min(max(wanted // ceil_div(columns, group // team), 1), steps // (MIN_STEPS * team))
     if is_brief:
         splits = min(splits, _most_to_meet(along, lanes, team))
     # A multiple of the most lanes, since an exact reducer's lanes are chosen later.
-    granule = team * (16 if along else 1)
-    return team, -(-length // (splits * granule)) * granule
+    return team, round_up(ceil_div(length, splits), team * (16 if along else 1))
 
 
-def _design(graph: Graph, reducer: Reducer, plan: _Pass, elements: int) -> Design:
-    device, shape, dtypes = graph.device, graph.layout().shape, reducer.dtypes
-    flow = lower(graph, range(len(graph.roots)), dtypes=dtypes)
-    lanes = vector_lanes(device, flow.widest) if reducer.exact and plan.along else plan.lanes
+def _design_partials(graph: Graph, reducer: Reducer, axes: Shape, resumes: bool) -> Design:
+    design = _design(graph, graph.roots, reducer, axes, resumes)
+    design.parameters = {"out": BUFFER, "out_extra": BUFFER, "identity": reducer.dtypes[0]}
+    return design
+
+
+def _design_results(graph: Graph, position: int, goal: Goal) -> Design | None:
+    """Whoever has a result goes on to evaluate the goal for it, and stores that: the epilogue."""
+    entry = graph.entries[position]
+    outputs, elements = entry.layout.size, graph.entries[entry.sources[0]].layout.size
+    is_plain = not goal.target and [*goal.wanted] == [position]
+    if not is_plain and (
+        prod(goal.shape) != outputs or (outputs > FEW_OUTPUTS and elements < LONG_RUN * outputs)
+    ):
+        return None
+    flow, stores, stored = lower_goal(graph, goal, {position: ("reduced", None)})
+    if position not in flow.known:
+        return None
+    design = _design(graph, entry.sources, *entry.form.detail)
+    order = sorted(range(len(goal.shape)), key=lambda axis: -flow.known[position][axis])
+    design.loaders = [*design.loaders, make_loader("b", flow, [[], order], 1, graph.device, stores=stores)]
+    design.variables = {"reduced": entry.layout.dtype}
+    design.defines = {
+        **design.defines,
+        "identity": f"p{entry.argument}",
+        "IS_COMPLEX": int(entry.layout.dtype.kind == "c"),
+        "STORE_ALL": store_calls("b", len(stores)),
+    }
+    design.uses_board = bool(design.defines["MEETS"])
+    design.parameters = {"board": BUFFER} if design.uses_board else {}
+    design.reads_first = not goal.shape
+    design.may_chain = not graph.device.is_cpu and not design.uses_board and design.groups == 1
+    return with_outputs(design, stored)
+
+
+def _design(graph: Graph, sources: Sequence[int], reducer: Reducer, axes: Shape, resumes: bool) -> Design:
+    device, layout, dtypes = graph.device, graph.entries[sources[0]].layout, reducer.dtypes
+    shape, plan = layout.shape, _plan_pass(layout, reducer, axes, resumes, device)
+    flow = lower_entries(graph, sources, shape, dtypes=dtypes)
+    lanes = pin(vector_lanes(device, flow.widest) if reducer.exact and plan.along else plan.lanes)
+    starts = ANYWHERE if not device.is_cpu and layout.size <= limits.GPU_SMALL else AT_MULTIPLES
     groups = [plan.kept, plan.reduced] if plan.along else [plan.reduced, plan.kept]
     outputs, length = prod(shape[a] for a in plan.kept), prod(shape[a] for a in plan.reduced)
     group_size = spans.group_size(device)
     tile = 1 if not device.is_cpu else min(CPU_TILE, -(-CPU_SPAN // length)) if plan.along else CPU_TILE
     blocks = -(-outputs // (group_size // plan.team * tile * (1 if plan.along else lanes)))
     value, extra = dtypes[0], dtypes[1] if len(dtypes) > 1 else UINT8
-    functions = {"finish": (reducer.finish, 1)} | ({"then": (reducer.then, 1)} if reducer.then else {})
+    functions = {"finish": (reducer.finish, 1)}
     for field, op in zip(("value", "extra"), reducer.merge, strict=False):
         functions |= {f"merge_{field}_v": (op, lanes), f"merge_{field}_t": (op, 1)}
     no_index = "INT_MAX" if extra.itemsize == 4 else "LONG_MAX"
@@ -208,8 +244,7 @@ def _design(graph: Graph, reducer: Reducer, plan: _Pass, elements: int) -> Desig
         read_source(__file__, "reduce.cl"),
         groups=blocks * plan.splits,
         group_size=group_size,
-        loaders=[make_loader("a", flow, groups, lanes, device)],
-        parameters={"out": BUFFER, "out_extra": BUFFER, "board": BUFFER, "identity": value},
+        loaders=[make_loader("a", flow, groups, lanes, device, starts=starts)],
         sizes={
             "outputs": outputs,
             "length": length,
@@ -218,7 +253,6 @@ def _design(graph: Graph, reducer: Reducer, plan: _Pass, elements: int) -> Desig
             "span": plan.span,
             "splits": plan.splits,
             "blocks": blocks,
-            **({"covered": elements // outputs} if reducer.then else {}),
         },
         defines={
             "LANES": lanes,
@@ -227,10 +261,10 @@ def _design(graph: Graph, reducer: Reducer, plan: _Pass, elements: int) -> Desig
             "HAS_EXTRA": len(dtypes) - 1,
             "INDEXED": int(reducer.indexed),
             "ORDERED": int(reducer.ordered),
-            "RESUMES": int(plan.resumes),
+            "RESUMES": int(resumes),
             "SPLIT": int(plan.splits > 1),
-            "FINAL": int(plan.following is None),
-            "MEETS": int(plan.splits > 1 and plan.following is None),
+            "FINAL": int(plan.is_final),
+            "MEETS": int(plan.splits > 1 and plan.is_final),
             "TICKETS": TICKETS,
             "VALUE_WORDS": reducer.words[0],
             "EXTRA_WORDS": sum(reducer.words[1:]),

@@ -50,9 +50,9 @@ INLINE ${s}_result_t ${s}_reduce(PARAMETERS, index_t row, uint member, local ${s
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
 #if $COMPENSATED
-    return $THEN(${s}_finish(mine.value, mine.error)$COVERED);
+    return ${s}_finish(mine.value, mine.error);
 #else
-    return $THEN(${s}_finish(mine.value)$COVERED);
+    return ${s}_finish(mine.value);
 #endif
 }
 

@@ -10,17 +10,21 @@ from math import prod
 from string import Template
 from typing import Any
 
+from ..base.dtypes import DType
+from ..base.integers import next_power_of_two
+from ..base.layout import Layout, Shape, broadcast_strides, dense
+from ..base.tracing import peek, pin
 from ..cl.device import Device
-from ..graph import policy
-from ..graph.design import Design
-from ..graph.loader import AFTER_LEAD, AT_MULTIPLES, Loader, make_loader, vector_lanes
-from ..graph.map import lower_outputs, store_calls
-from ..graph.node import Node, elementwise_form
-from ..graph.op import Op, read_source
-from ..graph.planner import Access, Flow, Known, lower_entries
+from ..codegen import limits
+from ..codegen.design import Design
+from ..codegen.form import ROW_REDUCTION, Form
+from ..codegen.loader import AFTER_LEAD, AT_MULTIPLES, Loader, make_loader, vector_lanes
+from ..codegen.lowering import Access, Flow, Known, lower_entries
+from ..codegen.map import Goal, lower_goal, store_calls
+from ..codegen.op import Op, read_source
+from ..codegen.structure import BUFFER, Graph
+from ..graph.node import Node
 from ..graph.record import record
-from ..graph.trace import BUFFER, Graph
-from ..layout import Layout, Shape, broadcast_strides, dense
 from . import spans
 from .reduce import Reducer
 
@@ -34,7 +38,7 @@ _STARTS_AT_ZERO = {"add.reduce": True, "maximum.reduce": False, "minimum.reduce"
 def can_defer(node: Node, reducer: Reducer, axes: Shape) -> bool:
     """Whether this is a suitable reduction over the last axis, of enough rows to keep the device busy."""
     layout, device = node.layout, node.context.device
-    if axes != (len(layout.shape) - 1,) or layout.size < policy.LARGE or not layout.c_contiguous:
+    if axes != (len(layout.shape) - 1,) or layout.size < limits.LARGE or not layout.c_contiguous:
         return False
     length = layout.shape[-1]
     if device.is_cpu:
@@ -51,27 +55,33 @@ def can_defer(node: Node, reducer: Reducer, axes: Shape) -> bool:
 
 def defer(node: Node, reducer: Reducer, keepdims: bool) -> Node:
     layout = dense(reducer.result, node.shape[:-1] + (1,) * keepdims)
-    return record(node.context, elementwise_form(_op(reducer), (node.layout,), layout), (node,), ())
+    return record(node.context, _form(reducer, node.dtype), layout, (node,))
 
 
 @cache
-def _op(reducer: Reducer) -> Op:
-    return Op(reducer.name, (reducer.dtypes[0],), reducer.result, "", design=_design, detail=reducer)
+def _form(reducer: Reducer, operand: DType) -> Form:
+    op = Op(reducer.name, (reducer.dtypes[0],), reducer.result, "")
+    return Form(ROW_REDUCTION, op, (operand,), _design, reducer)
+
+
+def _is_reduction(graph: Graph, position: int) -> bool:
+    return graph.entries[position].is_pending and graph.entries[position].form.kind == ROW_REDUCTION
 
 
 def _stages(graph: Graph) -> tuple[Shape, int, list[int]]:
     """The shape of the rows; their team; and the entries, sources first, that have one value for each row."""
     entries = graph.entries
-    reductions = [p for p in graph.below if entries[p].is_pending and entries[p].form.op.design]
-    kinds = [(rows.shape, _team(graph.device, rows)) for p in reductions for rows in entries[p].form.operands]
-    shape, team = kinds[-1]
+    reductions = [p for p in graph.below if _is_reduction(graph, p)]
+    operands = [entries[entries[p].sources[0]].layout for p in reductions]
+    kinds = [(rows.shape, _team(graph.device, rows)) for rows in operands]
+    shape, team = kinds[-1][0], pin(kinds[-1][1])
     narrow = shape[:-1], (*shape[:-1], 1)
     if graph.layout().shape not in (shape, *narrow):
-        raise policy.ComputeFirst(reductions[-1])
+        raise limits.ComputeFirst(reductions[-1])
     for number, position in enumerate(reductions):
         is_last_allowed = number == MAX_REDUCTIONS - 1 < len(reductions) - 1
         if is_last_allowed or kinds[number] != kinds[-1]:
-            raise policy.ComputeFirst(position)
+            raise limits.ComputeFirst(position)
     broadcast = {source for entry in entries if entry.layout.shape == shape for source in entry.sources}
     broadcast |= {source for p in broadcast if not entries[p].is_pending for source in entries[p].sources}
     stages = [
@@ -86,7 +96,7 @@ def _stages(graph: Graph) -> tuple[Shape, int, list[int]]:
 
 def _team(device: Device, rows: Layout) -> int:
     members = rows.shape[-1] * rows.dtype.itemsize // MEMBER_BYTES
-    return 1 if device.is_cpu else max(spans.next_power_of_two(members), LEAST_TEAM)
+    return 1 if device.is_cpu else max(next_power_of_two(members), LEAST_TEAM)
 
 
 class _Kernel:
@@ -118,10 +128,11 @@ class _Kernel:
     def stage(self, position: int) -> str:
         """A statement that sets a variable to an entry's value for this row."""
         name, entry = f"stage{len(self.names)}", self.graph.entries[position]
-        if reducer := entry.form.op.detail:
+        if _is_reduction(self.graph, position):
+            reducer = entry.form.detail
             known = self._known(self.shape)
             flow = lower_entries(self.graph, entry.sources, self.shape, dtypes=reducer.dtypes, known=known)
-            lanes = vector_lanes(self.graph.device, entry.form.operands[0].dtype.itemsize)
+            lanes = vector_lanes(self.graph.device, entry.form.operands[0].itemsize)
             self._add_reduction(name, reducer, lanes)
             value = f"{name}_reduce(ARGUMENTS, row, member, (local {name}_state *)shared)"
         else:
@@ -135,7 +146,7 @@ class _Kernel:
     def store(self, wanted: list[int], shape: Shape) -> str:
         """A block that writes entries of one shape: a vector of each if they are wide, else this row's."""
         name, first, is_wide = f"store{len(self.outputs)}", len(self.outputs), shape == self.shape
-        flow, stores, stored = lower_outputs(self.graph, wanted, shape, first, self._known(shape))
+        flow, stores, stored = lower_goal(self.graph, Goal(wanted, shape), self._known(shape), first)
         widest = max(flow.widest, *(store.dtype.itemsize for store in stores))
         self._add_loader(name, flow, vector_lanes(self.graph.device, widest) if is_wide else 1, stores)
         self.outputs += stored
@@ -149,34 +160,33 @@ class _Kernel:
         self.functions[f"{name}_finish"] = reducer.finish, 1
         for field, op in zip(("merge", "error"), reducer.merge, strict=False):
             self.functions |= {f"{name}_{field}_v": (op, lanes), f"{name}_{field}_t": (op, 1)}
-        if reducer.then:
-            self.functions[f"{name}_then"] = reducer.then, 1
         self.source += Template(read_source(__file__, "row_reduction.cl")).substitute(
             s=name,
             LANES=lanes,
             COMPENSATED=len(reducer.merge) - 1,
             IS_SUM=int(_STARTS_AT_ZERO[reducer.name]),
-            THEN=f"{name}_then" if reducer.then else "",
-            COVERED=", length" if reducer.then else "",
         )
 
 
-def _design(graph: Graph) -> Design:
+def _design(graph: Graph, last: int, goal: Goal) -> Design:
+    if goal.target:
+        raise limits.ComputeFirst(graph.base(graph.roots[0]))
     shape, team, stages = _stages(graph)
     kernel, entries = _Kernel(graph, shape), graph.entries
     defines: dict[str, Any] = {"STAGES": " ".join(map(kernel.stage, stages)), "STORE_NARROW": ""}
     # The reductions are always stored, since that costs next to nothing and they are costly to repeat.
-    reductions = [p for p in stages if entries[p].form.op.design]
-    by_shape: dict[Shape, list[int]] = {}
-    for position in dict.fromkeys((*graph.roots, *reductions)):
-        by_shape.setdefault(entries[position].layout.shape, []).append(position)
-    for extents, wanted in by_shape.items():
+    reductions = [p for p in stages if _is_reduction(graph, p)]
+    outputs = list(dict.fromkeys((*graph.roots, *reductions)))
+    while outputs:
+        extents = entries[outputs[0]].layout.shape
+        wanted = [p for p in outputs if entries[p].layout.shape == extents]
+        outputs = [p for p in outputs if p not in wanted]
         block = kernel.store(wanted, extents)
         if extents == shape:
             defines |= {"STORE_WIDE": block, "LANES": kernel.loaders[-1].structure.lanes}
         else:
             defines["STORE_NARROW"] += block
-    for loader in sorted(kernel.loaders, key=lambda loader: loader.nbytes)[:-1]:
+    for loader in sorted(kernel.loaders, key=lambda loader: peek(loader.nbytes))[:-1]:
         loader.nbytes = 0  # the passes read much the same
     rows, group_size = prod(shape[:-1]), max(team, spans.group_size(graph.device))
     return Design(

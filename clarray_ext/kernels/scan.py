@@ -8,18 +8,19 @@ from functools import lru_cache
 from math import isqrt, prod
 from typing import NamedTuple
 
+from ..base.dtypes import DType, register_dtype
+from ..base.integers import next_power_of_two
+from ..base.layout import Layout, Shape, broadcast_strides, dense, dense_like
 from ..cl.device import Device
-from ..dtypes import DType, register_dtype
-from ..graph.casts import copy_op
-from ..graph.design import Design
+from ..codegen.casts import copy_op
+from ..codegen.design import Design
+from ..codegen.loader import make_loader, vector_lanes
+from ..codegen.lowering import Access, lower
+from ..codegen.op import Op, read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import launch, launch_dropped
-from ..graph.loader import make_loader, vector_lanes
 from ..graph.node import Node, computed
-from ..graph.op import Op, read_source
-from ..graph.planner import Access, lower
-from ..graph.trace import BUFFER, Graph
-from ..layout import Layout, Shape, broadcast_strides, dense, dense_like
-from .spans import CPU_LEAST_SPAN, group_size, next_power_of_two, share_out, wanted_groups
+from .spans import CPU_LEAST_SPAN, group_size, share_out, wanted_groups
 
 SHORT_RUN = 16  # a row shorter than this is not worth lanes of its own
 FEW_ROWS = 32  # side by side, that cannot fill a warp

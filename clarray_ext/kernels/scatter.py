@@ -2,16 +2,16 @@
 
 from math import prod
 
-from ..dtypes import BOOL, INT64, DType
-from ..graph.casts import cast_op
-from ..graph.design import Design
+from ..base.dtypes import BOOL, INT64, DType
+from ..codegen.casts import cast_op
+from ..codegen.design import Design
+from ..codegen.loader import MAX_LANES, make_loader
+from ..codegen.lowering import lower
+from ..codegen.op import Op, dtype_of, read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import launch
-from ..graph.loader import make_loader
-from ..graph.node import MAX_LANES, Node
-from ..graph.op import Op, dtype_of, read_source
-from ..graph.planner import lower
+from ..graph.node import Node
 from ..graph.storage import View
-from ..graph.trace import BUFFER, Graph
 from ..graph.write import writable_buffer
 from .spans import group_size, share_out
 

@@ -4,11 +4,11 @@ from functools import cache
 
 import numpy as np
 
-from ..dtypes import FLOAT16, INT32, DType, c_type
+from ..base.dtypes import BOOL, FLOAT16, INT32, UINT8, DType, c_type
+from ..codegen.op import TRANSCENDENTAL, Op, Pointer, Uniform
 from ..graph.host import upload
 from ..graph.node import Node
-from ..graph.op import TRANSCENDENTAL, Op, Pointer, Uniform
-from ..graph.record import apply, index
+from ..graph.record import apply, cast, index
 from .gather import offset_dtype
 
 ROUNDING_MARGIN = 2**-16  # of a bin
@@ -41,6 +41,8 @@ def _search_op(table: DType, common: DType, position: DType, right: bool) -> Op:
 
 def search(table: Node, values: Node, common: DType, right: bool) -> Node:
     """`np.searchsorted` in a vector of reals, compared as `common`. The result may be int32."""
+    if table.dtype == BOOL:  # the operation compares raw bytes, and any but 0 is true
+        table = cast(table, UINT8)
     op = _search_op(table.dtype, common, offset_dtype(table.layout), right)
     return apply(op, values, table, table.shape[0], table.layout.strides[0])
 

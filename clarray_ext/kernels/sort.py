@@ -1,12 +1,12 @@
 """Stable sorting of real values along one axis, by whichever method suits its length."""
 
-from ..dtypes import INT64, UINT32, UINT64, DType
-from ..graph.casts import cast_op
+from ..base.dtypes import INT64, UINT32, UINT64, DType
+from ..base.layout import Layout, dense, dense_like, transposed
+from ..codegen.casts import cast_op
+from ..codegen.op import Op
 from ..graph.launcher import launch_dropped
 from ..graph.node import Node, computed
-from ..graph.op import Op
 from ..graph.record import apply, convert, index, view
-from ..layout import Layout, dense, dense_like, transposed
 from . import merge, network, radix
 from .gather import index_dtype
 from .keys import Keys, axis_last, decode_op, key_dtype, keys_of

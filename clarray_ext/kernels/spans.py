@@ -17,10 +17,6 @@ def wanted_groups(device: Device) -> int:
     return device.compute_units * (CPU_GROUPS_PER_UNIT if device.is_cpu else GPU_GROUPS_PER_UNIT)
 
 
-def next_power_of_two(at_least: int) -> int:
-    return 1 << max(at_least - 1, 0).bit_length()
-
-
 def share_out(device: Device, rows: int, length: int, granule: int, least: int = 1) -> tuple[int, int]:
     """(span, splits): each row is cut into `splits` spans, of a whole number of granules."""
     least = max(least, CPU_LEAST_SPAN) if device.is_cpu else least

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..namespace import numpy_name
+from ..api.namespace import numpy_name
 
 as_strided = numpy_name("as_strided", np.lib.stride_tricks)
 sliding_window_view = numpy_name("sliding_window_view", np.lib.stride_tricks)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
+from ..base.dtypes import FLOAT16, FLOAT32
+from ..base.layout import Shape
 from ..cl.context import Context
-from ..dtypes import FLOAT16, FLOAT32
 from ..graph.host import check, host_array
 from ..graph.launcher import mixed_contexts
-from ..layout import Shape
 from .coded import Parameter
 from .formats import FORMATS, Format
 from .schemes import SCHEMES, Scheme

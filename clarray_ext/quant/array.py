@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from ..array import CLArray, as_shape, asarray
+from ..base.dtypes import FLOAT32, UINT8, DType, device_dtype
+from ..base.errors import Unsupported
+from ..base.layout import Shape, axis_order, broadcast, dense
 from ..cl.context import Context, as_context
 from ..cl.device import Device
-from ..dtypes import FLOAT32, UINT8, DType, device_dtype
-from ..errors import Unsupported
 from ..graph.host import host_array
 from ..graph.launcher import compute, mixed_contexts
 from ..graph.node import Node
 from ..graph.record import fill
 from ..graph.storage import READ_ONLY
-from ..layout import Shape, axis_order, broadcast, dense
 from .arguments import Granularity, checked_codes, checked_scale, checked_zero_point, find_scheme
 from .blocks import BlockStore, check_encodable, check_row_length
 from .coded import CodedStore, stored_codes

@@ -11,13 +11,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..array import CLArray, asarray
+from ..base.dtypes import FLOAT32, UINT8, DType, c_type
+from ..base.layout import Layout, Shape, dense
 from ..cl.context import Context
-from ..dtypes import FLOAT32, UINT8, DType, c_type
 from ..graph import record
 from ..graph.launcher import compute
 from ..graph.node import Node, computed
 from ..graph.write import write
-from ..layout import Layout, Shape, dense
 from .formats import Format
 from .pack import pack
 from .readers import field_op, is_aligned

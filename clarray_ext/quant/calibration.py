@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
-from ..dtypes import COMPLEX64, FLOAT32
+from ..base.dtypes import COMPLEX64, FLOAT32
+from ..base.options import options
+from ..codegen.op import DIVISION, Op
 from ..graph.launcher import compute_all
-from ..graph.op import DIVISION, Op
 from ..graph.record import apply
 from ..kernels.reduce import Reducer, reduce
-from ..options import options
 from .schemes import Scheme
 
 _FINITE = Op("finite", (FLOAT32,), FLOAT32, "fabs(x) < INFINITY ? x : 0")

@@ -9,14 +9,14 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from ..array import CLArray, asarray
+from ..base.dtypes import FLOAT32, FLOAT64, UINT8, DType
+from ..base.layout import Layout, Shape, broadcast_strides, dense, dense_like
 from ..cl.context import Context
-from ..dtypes import FLOAT32, FLOAT64, UINT8, DType
+from ..codegen.op import Op
 from ..graph import record
 from ..graph.launcher import compute_all
 from ..graph.node import Node
-from ..graph.op import Op
 from ..graph.write import write
-from ..layout import Layout, Shape, broadcast_strides, dense, dense_like
 from .calibration import calibrate, fits, group_ranges
 from .groups import Groups
 from .pack import NIBBLES, calibrate_and_pack, pack, packs_in_one_pass

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, as_shape, asarray
-from ..dtypes import UINT8, device_dtype
-from ..errors import BuildError, DeviceError
+from ..base.dtypes import UINT8, device_dtype
+from ..base.errors import BuildError, DeviceError
 from ..graph.host import host_array
 from .arguments import find_scheme
 from .array import QuantizedArray, from_blocks

@@ -7,7 +7,7 @@ from it.
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..dtypes import INT8, UINT8, DType
+from ..base.dtypes import INT8, UINT8, DType
 from .schemes import TO_INTEGER, Levels, table
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
+from ..base.dtypes import FLOAT32, UINT16, UINT32
 from ..cl.context import as_context
-from ..dtypes import FLOAT32, UINT16, UINT32
-from ..graph.op import Op
+from ..codegen.op import Op
 from ..graph.record import apply
 from .array import QuantizedArray, from_blocks
 from .formats import FORMATS

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..layout import Shape
+from ..base.layout import Shape
 from .selection import Window
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dtypes import FLOAT32, INT64
+from ..base.dtypes import FLOAT32, INT64
 from ..graph.node import Node
 from .blocks import BlockStore
 from .coded import CodedStore, stored_codes

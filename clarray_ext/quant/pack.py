@@ -1,15 +1,15 @@
 """The pack skeleton: writes 4-bit codes, or whole GGUF blocks, in one pass that absorbs pending work."""
 
+from ..base.dtypes import COMPLEX64, FLOAT32, UINT8, DType
+from ..base.layout import dense
 from ..cl.device import Device
-from ..dtypes import COMPLEX64, FLOAT32, UINT8, DType
-from ..graph.design import Design
+from ..codegen.design import Design
+from ..codegen.loader import make_loader, vector_lanes
+from ..codegen.lowering import lower
+from ..codegen.op import read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import launch, launch_dropped
-from ..graph.loader import make_loader, vector_lanes
 from ..graph.node import Node, computed
-from ..graph.op import read_source
-from ..graph.planner import lower
-from ..graph.trace import BUFFER, Graph
-from ..layout import dense
 from .calibration import fitting_scale_op, spanning_scale_op, zero_point_op
 from .formats import BARE_CODES, Format
 from .readers import at_lanes

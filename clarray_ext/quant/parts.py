@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..array import CLArray
+from ..capture.nesting import Parts, register
 from .array import QuantizedArray
 from .blocks import BlockStore
 from .coded import CodedStore
@@ -51,3 +52,11 @@ def split(array: QuantizedArray, with_scalars: bool = False) -> tuple[Outline, l
     parts = [field for field in fields if isinstance(field, CLArray | np.ndarray)]
     gaps = (... if isinstance(field, CLArray | np.ndarray) else field for field in fields)
     return Outline(array._window, type(store), (store.scheme, store.shape, *gaps), store.calibrated), parts
+
+
+def _take_apart(array: QuantizedArray) -> Parts:
+    outline, parts = split(array)
+    return Parts(parts, lambda others: outline.join(iter(others)), outline)
+
+
+register(QuantizedArray, _take_apart)

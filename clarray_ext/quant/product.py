@@ -10,16 +10,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..array import CLArray, asarray
+from ..base.dtypes import FLOAT32, INT64, UINT8, DType
+from ..base.layout import Layout, broadcast_strides, dense
 from ..cl.device import Device
-from ..dtypes import FLOAT32, INT64, UINT8, DType
-from ..graph.design import Design
+from ..codegen.design import Design
+from ..codegen.loader import make_loader, vector_lanes
+from ..codegen.lowering import lower
+from ..codegen.op import read_source
+from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import compute, launch, launch_dropped
-from ..graph.loader import make_loader, vector_lanes
 from ..graph.node import computed
-from ..graph.op import read_source
-from ..graph.planner import lower
-from ..graph.trace import BUFFER, Graph
-from ..layout import Layout, broadcast_strides, dense
 from .blocks import BlockStore
 from .formats import BARE_CODES, Format
 from .indexing import Store

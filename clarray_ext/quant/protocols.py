@@ -7,13 +7,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from .. import dispatch
 from ..array import CLArray, asarray
-from ..dtypes import FLOAT32
+from ..base.dtypes import FLOAT32
+from ..base.layout import broadcast_shapes, ghost
+from ..capture.nesting import map_nested
 from ..graph.storage import READ_ONLY
-from ..layout import broadcast_shapes, ghost
-from ..operators import is_foreign
-from ..routines.fallback import map_nested
+from ..ndarray import dispatch
+from ..ndarray.operators import is_foreign
 from ..ufuncs.call import as_mask
 from .indexing import Store
 from .product import few_rows_product

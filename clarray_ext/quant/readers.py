@@ -8,9 +8,9 @@ in flight at once. Otherwise it checks at run time, which serves views and gathe
 from functools import cache
 from string import Template
 
-from ..dtypes import FLOAT16, UINT8, DType, c_type
-from ..graph.node import MAX_LANES
-from ..graph.op import Op, Pointer, Uniform, read_source
+from ..base.dtypes import FLOAT16, UINT8, DType, c_type
+from ..codegen.loader import MAX_LANES
+from ..codegen.op import Op, Pointer, Uniform, read_source
 from .formats import Format
 from .schemes import Levels
 

@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..dtypes import FLOAT32, INT8, INT16, UINT8, UINT16, DType
-from ..graph.op import DIVISION, Op
+from ..base.dtypes import FLOAT32, INT8, INT16, UINT8, UINT16, DType
+from ..codegen.op import DIVISION, Op
 
 ROUNDINGS = ("even", "away")
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..array import CLArray, asarray
+from ..base.dtypes import INT32, INT64, DType
+from ..base.layout import Layout, Shape, broadcast_strides, ghost
+from ..base.options import options
 from ..cl.context import Context
-from ..dtypes import INT32, INT64, DType
 from ..graph import record
 from ..graph.node import Node
-from ..layout import Layout, Shape, broadcast_strides, ghost
-from ..options import options
 
 
 def position_dtype(size: int) -> DType:

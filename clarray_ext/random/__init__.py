@@ -1,14 +1,15 @@
 """`numpy.random`'s interface over a counter-based generator. The numbers differ from NumPy's for a seed."""
 
+import contextvars
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from .. import dispatch
+from ..ndarray import dispatch
 from .distributions import ON_DEVICE
-from .stream import Stream
+from .stream import Stream, refuse_in_capture
 
 __all__ = ["Generator", "RandomState", "default_rng"]
 
@@ -54,6 +55,7 @@ class Generator(_Source):
         return self._method("Generator", name)
 
     def spawn(self, n_children: int) -> list["Generator"]:
+        refuse_in_capture()
         return [Generator(seed) for seed in self._stream.seeds.spawn(n_children)]
 
 
@@ -64,12 +66,15 @@ class RandomState(_Source):
         return self._method("RandomState", name)
 
     def seed(self, seed: Any = None) -> None:
+        refuse_in_capture()
         vars(self._stream).update(vars(Stream(seed)))  # in place, since bound methods hold the stream
 
     def get_state(self) -> tuple[int, int]:
+        refuse_in_capture()
         return self._stream.key, self._stream.draws
 
     def set_state(self, state: tuple[int, int]) -> None:
+        refuse_in_capture()
         self._stream.key, self._stream.draws = state
 
     def random_sample(self, size: Any = None) -> Any:
@@ -95,7 +100,7 @@ def default_rng(seed: Any = None) -> Generator:
 
 @cache
 def _shared() -> RandomState:
-    return RandomState()
+    return contextvars.Context().run(RandomState)  # it outlives any capture that asks for it first
 
 
 def __getattr__(name: str) -> Any:

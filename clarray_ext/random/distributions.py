@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, as_shape, asarray
-from ..dtypes import FLOAT64, UINT64, int_range
-from ..layout import Shape, broadcast_shapes
+from ..base.dtypes import FLOAT64, UINT64, int_range
+from ..base.layout import Shape, broadcast_shapes
 from ..routines.results import deliver
 from .stream import NORMAL, UNIFORM, UP_TO, Stream
 from .subsets import distinct_integers, shuffled_range

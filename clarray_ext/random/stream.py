@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
-from ..cl.context import Context, current_context
-from ..cl.rehearsal import Rehearsal
-from ..dtypes import FLOAT32, FLOAT64, INT64, UINT64, DType
-from ..graph.op import TRANSCENDENTAL, Op, Uniform, read_source
+from ..base.dtypes import FLOAT32, FLOAT64, INT64, UINT64, DType
+from ..base.layout import Shape, dense
+from ..capture.rehearsal import NotRepeatable, Rehearsal
+from ..cl.context import current_context, existing_context
+from ..codegen.op import TRANSCENDENTAL, Op, Uniform, read_source
 from ..graph.record import apply, index
-from ..layout import Shape, dense
 
 _PHILOX = read_source(__file__, "philox.cl")
 _lock = Lock()
@@ -67,13 +67,15 @@ UP_TO = _sampler(
 )
 
 
-def _drawing_context() -> Context:
-    context = current_context()
-    if isinstance(context, Rehearsal):
-        raise ValueError(
-            "a configured function would repeat its random numbers at every run: pass them as an argument"
-        )
-    return context
+def _rehearsal() -> Rehearsal | None:
+    context = existing_context()
+    return context if isinstance(context, Rehearsal) else None
+
+
+def refuse_in_capture() -> None:
+    """For what a tape could not do again."""
+    if (rehearsal := _rehearsal()) and rehearsal.trace:
+        raise NotRepeatable
 
 
 class Stream:
@@ -86,26 +88,43 @@ class Stream:
             seed = seed.tolist()
         self.seeds = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
         self.key, self.draws = int(self.seeds.generate_state(1, np.uint64)[0]), 0
+        if rehearsal := _rehearsal():
+            rehearsal.own_streams.append(self)
+            if seed is None:
+                refuse_in_capture()
 
-    def _next_draw(self) -> int:
+    def reserve(self, count: int) -> int:
+        """The first of the next draws."""
         with _lock:
-            self.draws += 1
-            return self.draws - 1
+            self.draws += count
+            return self.draws - count
+
+    def _next_draw(self) -> tuple[int, int]:
+        """Its number, and the key. A tape reserves its draws at each run."""
+        rehearsal = _rehearsal()
+        if rehearsal and not rehearsal.trace:
+            raise ValueError(
+                "a configured function would repeat its random numbers at every run: pass them as an argument"
+            )
+        if not rehearsal or not rehearsal.trace or self in rehearsal.own_streams:
+            return self.reserve(1), self.key
+        trace, earlier = rehearsal.trace, rehearsal.draws.setdefault(self, 0)
+        rehearsal.draws[self] += 1
+        first = trace.number(f"draw{[*rehearsal.draws].index(self)}", self.draws)
+        return first + earlier, trace.number(f"{trace.constant(self)}.key", self.key)
 
     def draw(self, op: Op, shape: Shape, *extra: Any) -> Any:
-        context, layout = _drawing_context(), dense(op.result, shape)
+        context, layout = current_context(), dense(op.result, shape)
         context.check_fits(layout.nbytes)
         operands = (x._value() if isinstance(x, CLArray) else x for x in extra)
-        return CLArray._result(
-            apply(op, index(context, shape), self._next_draw(), self.key, *operands, layout=layout)
-        )
+        return CLArray._result(apply(op, index(context, shape), *self._next_draw(), *operands, layout=layout))
 
     def draw_by_place(self, op: Op, *extra: Any) -> Callable[[CLArray], Any]:
         """One draw, as a function from places to its elements there, so that it need not fit in memory."""
-        _drawing_context()
-        number, key = self._next_draw(), self.key
+        number, key = self._next_draw()
         return lambda places: CLArray._of(apply(op, places._value(), number, key, *extra))
 
     def on_host(self) -> "np.random.BitGenerator":
         """One draw's worth of NumPy's bits, for what has no device version."""
-        return np.random.PCG64([self.key, self._next_draw()])
+        refuse_in_capture()
+        return np.random.PCG64(self._next_draw()[::-1])

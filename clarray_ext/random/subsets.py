@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import as_shape
-from ..dtypes import INT64
+from ..base.dtypes import INT64
 from ..routines.creation import arange
 from .stream import UP_TO, Stream
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import BOOL, INT64
-from ..errors import Unsupported
+from ..base.dtypes import BOOL, INT64
+from ..base.errors import Unsupported
+from ..base.layout import Layout, Shape
 from ..graph.node import Node
 from ..graph.record import apply, index
 from ..graph.write import check_writeable, write
@@ -18,7 +18,7 @@ from ..kernels.keys import Keys, key_dtype
 from ..kernels.scatter import scatter
 from ..kernels.search import run_ends
 from ..kernels.sort import argsort
-from ..layout import Layout, Shape
+from ..ndarray.dispatch import implements
 from ..ufuncs.selection import where_op
 from .creation import arange
 from .indexing import checked_along_axis, in_range, integer_indices

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, as_shape, asarray
-from ..dispatch import implements
-from ..dtypes import BOOL, INT64, device_dtype
-from ..layout import broadcast_shapes
+from ..base.dtypes import BOOL, INT64, device_dtype
+from ..base.layout import broadcast_shapes
+from ..ndarray.dispatch import implements
 from ..ufuncs.operands import WEAK
 from . import creation
 from .assignment import as_values

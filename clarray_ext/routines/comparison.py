@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import BOOL, FLOAT64
-from ..layout import broadcast_shapes
+from ..base.dtypes import BOOL, FLOAT64
+from ..base.layout import broadcast_shapes
+from ..ndarray.dispatch import implements
 from ..ufuncs.operands import WEAK
 from .creation import zeros_like
 from .results import deliver

@@ -1,19 +1,20 @@
 """The sum of products behind matmul, dot, tensordot and einsum."""
 
-from functools import cache, lru_cache
+from functools import cache
 from math import prod
 
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dtypes import FLOAT16, FLOAT32, UINT32, UINT64, DType, real_dtype
-from ..graph.casts import copy_op
-from ..graph.node import Node, computed
-from ..graph.op import FREE, Op
+from ..base.dtypes import FLOAT16, FLOAT32, UINT32, UINT64, DType, real_dtype
+from ..base.layout import Shape, broadcast_shapes, dense
+from ..base.tracing import cached_on_sizes
+from ..codegen.casts import copy_op
+from ..codegen.op import FREE, Op
+from ..graph.node import Node
 from ..graph.record import apply, cast, fill
 from ..kernels.matmul import Axes, matmul
 from ..kernels.reduce import Reducer, reduce
-from ..layout import Shape, broadcast_shapes, dense
 from ..ufuncs.reduction import reduce_row
 from ..ufuncs.row import row_op
 from ..ufuncs.table import ROWS
@@ -54,7 +55,7 @@ def from_parts(real: CLArray, imaginary: CLArray) -> CLArray:
     return CLArray._of(apply(op, real._value(), imaginary._value()))
 
 
-@lru_cache(1024)
+@cached_on_sizes
 def _roles(a: Shape, b: Shape, summed: int) -> tuple[Shape, Axes]:
     shape = broadcast_shapes([a, b])
     first_row = first_column = first_summed = len(shape) - summed
@@ -101,6 +102,5 @@ def _tiled(a: CLArray, b: CLArray, shape: Shape, axes: Axes, dtype: DType) -> No
     else:  # wraps as every narrower integer does; a count of true products must not
         wide = UINT64 if dtype.itemsize == 8 or (dtype.kind == "b" and prod(shape) >= 2**32) else UINT32
     parts = matmul(a._value(), b._value(), shape, axes, wide)
-    if parts.shape[0] > 1:
-        return reduce_row(ROWS[np.add], parts, 0, wide)
-    return computed(parts.context, dense(wide, parts.shape[1:]), parts.buffer)
+    is_split = len(parts.shape) > len(shape) - len(axes.summed)
+    return reduce_row(ROWS[np.add], parts, 0, wide) if is_split else parts

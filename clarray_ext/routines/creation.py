@@ -2,21 +2,22 @@
 
 import operator
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from math import ceil
 from typing import Any
 
 import numpy as np
 
 from ..array import CLArray, as_shape, asarray
+from ..base.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
+from ..base.layout import Layout, dense, dense_like
+from ..base.tracing import derive, peek
 from ..cl.context import Context, as_context
-from ..dispatch import implements
-from ..dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
+from ..codegen.op import Op
 from ..graph.host import host_array
 from ..graph.node import computed
-from ..graph.op import Op
 from ..graph.record import apply, cast, fill, index
-from ..layout import Layout, dense, dense_like
+from ..ndarray.dispatch import implements
 from .fallback import on_host
 
 MAX_AXES = 64  # as in NumPy
@@ -97,10 +98,14 @@ def _like(a: Any, dtype: Any, order: Any, shape: Any, device: Any) -> tuple[Cont
     return as_context(device), layout
 
 
+def _as_element(dtype: DType, value: Any) -> Any:
+    return np.full((), value, dtype)[()]
+
+
 def _filled(context: Context, layout: Layout, value: Any) -> CLArray:
     context.check_fits(layout.nbytes)
     if not isinstance(value, CLArray) and np.ndim(value) == 0:
-        return CLArray._of(fill(context, layout, np.full((), value, layout.dtype)[()]))
+        return CLArray._of(fill(context, layout, derive(partial(_as_element, layout.dtype), value)))
     result = CLArray._of(computed(context, layout))
     result[...] = asarray(value) if isinstance(value, CLArray) else value  # an array is cast unchecked
     return result
@@ -116,7 +121,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, de
     if isinstance(fill_value, CLArray):
         dtype, device = fill_value.dtype if dtype is None else dtype, device or fill_value.context
     elif dtype is None:
-        dtype = host_array(fill_value).dtype
+        dtype = host_array(peek(fill_value)).dtype
     return _filled(as_context(device), _new_layout(shape, dtype, order), fill_value)
 
 

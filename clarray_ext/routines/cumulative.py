@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
+from ..ndarray.dispatch import implements
 from .creation import empty
 from .indexing import flat_or_axis
 from .results import deliver

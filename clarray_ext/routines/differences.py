@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import BOOL, FLOAT64
+from ..base.dtypes import BOOL, FLOAT64
+from ..ndarray.dispatch import implements
 from ..ufuncs.reduction import NO_VALUE
 from .creation import empty_like
 from .fallback import on_host

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import DType, device_dtype
-from ..layout import Layout
+from ..base.dtypes import DType, device_dtype
+from ..base.layout import Layout
+from ..ndarray.dispatch import implements
 from .contraction import contract
 from .results import deliver
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements, run
-from ..dtypes import FLOAT64, DType, device_dtype
-from ..errors import Unsupported
+from ..base.dtypes import FLOAT64, DType, device_dtype
+from ..base.errors import Unsupported
+from ..base.layout import broadcast_shapes, dense, dense_like
 from ..graph.host import host_array
 from ..graph.record import apply, convert
-from ..layout import broadcast_shapes, dense, dense_like
+from ..ndarray.dispatch import implements, run
 from ..ufuncs import selection
 from ..ufuncs.call import as_mask
 from ..ufuncs.operands import WEAK

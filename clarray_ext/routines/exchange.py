@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
+from ..ndarray.dispatch import implements
 from .fallback import downloaded, fits_device
 
 

@@ -4,31 +4,22 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..array import CLArray, asarray
+from ..base.dtypes import SUPPORTED
+from ..base.errors import HostFallbackWarning
+from ..base.options import current_options
+from ..capture.nesting import map_nested
 from ..cl import events
-from ..dispatch import HOST, implements
-from ..dtypes import SUPPORTED
-from ..errors import HostFallbackWarning
 from ..graph.storage import READ_ONLY, SCALAR
-from ..options import current_options
+from ..ndarray.dispatch import HOST, implements
 
 _warned: set[str] = set()
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-
-
-def map_nested(convert: Callable[[Any], Any], value: Any) -> Any:
-    """Apply `convert` to everything inside lists, tuples and dicts."""
-    if isinstance(value, tuple | list):
-        items = [map_nested(convert, item) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    if type(value) is dict:
-        return {key: map_nested(convert, item) for key, item in value.items()}
-    return convert(value)
 
 
 def on_host(value: Any) -> Any:

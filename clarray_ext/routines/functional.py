@@ -7,13 +7,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import asarray
-from ..dispatch import implements
+from ..ndarray.dispatch import implements
 from .creation import empty, zeros_like
 from .fallback import on_host
 from .shape import expand_dims, moveaxis
 
 
-@implements(np.apply_along_axis, fallback=False)
+@implements(np.apply_along_axis, fallback=False, repeatable=False)
 def apply_along_axis(func1d: Callable[..., Any], axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
     arr = asarray(arr)
     axis = normalize_axis_index(axis, arr.ndim)
@@ -28,7 +28,7 @@ def apply_along_axis(func1d: Callable[..., Any], axis: int, arr: Any, *args: Any
     return moveaxis(result, range(len(outer), result.ndim), range(axis, axis + result.ndim - len(outer)))
 
 
-@implements(np.apply_over_axes, fallback=False)
+@implements(np.apply_over_axes, fallback=False, repeatable=False)
 def apply_over_axes(func: Callable[..., Any], a: Any, axes: Any) -> Any:
     a = asarray(a)
     for axis in np.ravel(on_host(axes)).tolist():
@@ -40,7 +40,7 @@ def apply_over_axes(func: Callable[..., Any], a: Any, axes: Any) -> Any:
     return a
 
 
-@implements(np.piecewise, fallback=False)
+@implements(np.piecewise, fallback=False, repeatable=False)
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
     x = asarray(x)
     is_single = np.isscalar(condlist) or (x.ndim > 0 and np.ndim(condlist[0]) < x.ndim)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, as_shape, asarray
-from ..dispatch import implements, run
-from ..errors import Unsupported
+from ..base.errors import Unsupported
+from ..ndarray.dispatch import implements, run
 from ..ufuncs.operands import context_of
 from .creation import arange, empty, linspace
 from .fallback import on_host

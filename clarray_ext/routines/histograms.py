@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements, replayed
-from ..dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8
-from ..errors import Unsupported
+from ..base.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8
+from ..base.errors import Unsupported
 from ..kernels.count import count
 from ..kernels.gather import index_dtype
 from ..kernels.search import even_bins
+from ..ndarray.dispatch import implements, replayed
 from ..ufuncs.row import row_op
 from ..ufuncs.table import ROWS
 from .creation import zeros

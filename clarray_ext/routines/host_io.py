@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..array import asarray
-from ..dispatch import implements
-from .fallback import downloaded, fits_device, map_nested
+from ..capture.nesting import map_nested
+from ..ndarray.dispatch import implements
+from .fallback import downloaded, fits_device
 
 READERS = (
     np.frombuffer,

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import BOOL, INT64
+from ..base.dtypes import BOOL, INT64
+from ..ndarray.dispatch import implements
 from .results import deliver
 from .selection import (
     Selection,

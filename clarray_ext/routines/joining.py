@@ -1,6 +1,7 @@
 """Joining arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -9,13 +10,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import device_dtype
-from ..graph import policy
+from ..base.dtypes import device_dtype
+from ..base.layout import Layout, broadcast_strides, elementwise_result
+from ..cl.device import Device
+from ..codegen import limits
 from ..graph.launcher import assign, launch_dropped
-from ..graph.node import computed
-from ..graph.record import view
-from ..layout import Layout, broadcast_strides, elementwise_result
+from ..graph.node import Node, computed
+from ..graph.record import produce, view
+from ..ndarray.dispatch import implements
 from ..ufuncs.operands import WEAK
 from .results import deliver
 from .shape import at_least
@@ -57,27 +59,40 @@ def concatenate(
     # The parts vote on the order of the axes, as a ufunc's operands do.
     votes = {Layout(dtype, shape, broadcast_strides(part._layout, shape)) for part in parts}
     layout = elementwise_result(dtype, list(votes))
+    nodes = [part.astype(dtype, copy=False)._value() for part in parts if part.size]
+    return deliver(produce(join, layout, nodes, axis) if nodes else computed(parts[0].context, layout), out)
+
+
+def join(layout: Layout, parts: Sequence[Node], axis: int) -> Node:
     context = parts[0].context
     launch_dropped(context)
-    result, start = computed(context, layout), 0
-    for group in _groups([part.astype(dtype, copy=False) for part in parts if part.size], layout, axis):
-        place = Layout(dtype, group[0].shape, layout.strides)
-        step = place.shape[axis] * layout.strides[axis]
-        targets = [view(result, place, start + k * step) for k in range(len(group))]
-        assign(targets, [part._value() for part in group])
-        start += len(group) * step
-    return deliver(result, out)
+    result = computed(context, layout)
+    for first, place, offsets in _groups(
+        tuple([part.layout for part in parts]), layout, axis, context.device
+    ):
+        assign([view(result, place, offset) for offset in offsets], parts[first : first + len(offsets)])
+    return result
 
 
-def _groups(parts: list[CLArray], result: Layout, axis: int) -> Iterator[list[CLArray]]:
-    """Neighbours of one shape share a kernel if they are finely interleaved, or brief."""
+@lru_cache(1024)
+def _groups(
+    parts: tuple[Layout, ...], result: Layout, axis: int, device: Device
+) -> list[tuple[int, Layout, list[int]]]:
+    """For each kernel: its first part, and the layout and offsets of its parts' places in the result.
+
+    Neighbours of one shape share a kernel if they are finely interleaved, or brief.
+    """
+    groups, first, start = [], 0, 0
     for shape, alike in groupby(parts, attrgetter("shape")):
-        same = list(alike)
-        run = shape[axis] * result.strides[axis] * result.dtype.itemsize
-        room = same[0].device.max_argument_bytes // (8 * (2 * len(shape) + 6)) - 1
-        shares = run < CACHE_LINE or policy.is_brief(same[0]._layout, same[0].device)
+        count, place = len([*alike]), Layout(result.dtype, shape, result.strides)
+        step = shape[axis] * result.strides[axis]
+        room = device.max_argument_bytes // (8 * (2 * len(shape) + 6)) - 1
+        shares = step * result.dtype.itemsize < CACHE_LINE or place.nbytes <= limits.brief_bytes(device)
         most = max(min(room, MAX_PARTS), 1) if shares else 1
-        yield from (same[k : k + most] for k in range(0, len(same), most))
+        offsets = [start + k * step for k in range(count)]
+        groups += [(first + k, place, offsets[k : k + most]) for k in range(0, count, most)]
+        first, start = first + count, start + count * step
+    return groups
 
 
 def _joining_axis(parts: Sequence[CLArray], axis: int) -> int:
@@ -101,7 +116,7 @@ def stack(
     parts = [asarray(x) for x in _listed(arrays)]
     if not parts:
         raise ValueError("need at least one array to stack")
-    if len({part.shape for part in parts}) > 1:
+    if any(part.shape != parts[0].shape for part in parts):
         raise ValueError("all input arrays must have the same shape")
     axis = normalize_axis_index(axis, parts[0].ndim + 1)
     new_axis = (slice(None),) * axis + (None,)
@@ -149,12 +164,14 @@ def block(arrays: Any) -> Any:
             raise ValueError("a list of blocks cannot be empty")
         return [gather(inner, depth + 1) for inner in item]
 
-    def join(item: Any, axis: int) -> Any:
-        return concatenate([join(inner, axis + 1) for inner in item], axis) if axis else at_least(item, rank)
+    def joined(item: Any, axis: int) -> Any:
+        return (
+            concatenate([joined(inner, axis + 1) for inner in item], axis) if axis else at_least(item, rank)
+        )
 
     nested = gather(arrays, 0)
     depth = leaves[0][0]
     if any(other != depth for other, _ in leaves):
         raise ValueError("List depths are mismatched.")
     rank = max(depth, *(leaf.ndim for _, leaf in leaves))
-    return join(nested, -depth) if depth else nested.copy()
+    return joined(nested, -depth) if depth else nested.copy()

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, as_shape, asarray
+from ..base.layout import Layout
 from ..cl.context import current_context
-from ..dispatch import implements
 from ..graph.record import index
-from ..layout import Layout
+from ..ndarray.dispatch import implements
 from .creation import arange, zeros
 
 

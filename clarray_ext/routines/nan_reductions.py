@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import asarray
-from ..dispatch import implements
+from ..ndarray.dispatch import implements
 from ..ufuncs.reduction import NO_VALUE
 from . import reductions
 from .statistics import not_nan

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import FLOAT64, real_dtype
-from ..errors import Unsupported
-from ..layout import Shape
-from .reductions import sum_then
+from ..base.dtypes import FLOAT64, real_dtype
+from ..base.errors import Unsupported
+from ..base.layout import Shape
+from ..ndarray.dispatch import implements
 from .results import deliver
 from .statistics import squared_magnitude
 
@@ -27,10 +26,7 @@ def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any
         raise ValueError(f"Invalid norm order {ord!r} for vectors")
     x, over = _inexact(x), {"axis": axis, "keepdims": keepdims}
     if ord is None or ord == 2:
-        squares = squared_magnitude(x)
-        if not x.size:
-            return squares.sum(**over)
-        return sum_then(squares, axis, squares.dtype, keepdims, "SQRT(x)", squares.dtype)
+        return np.sqrt(squared_magnitude(x).sum(**over))
     if ord == np.inf:
         return abs(x).max(initial=0, **over)
     if ord == -np.inf:

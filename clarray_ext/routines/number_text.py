@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dispatch import implements
+from ..ndarray.dispatch import implements
 from .fallback import on_host
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..errors import Unsupported
+from ..base.errors import Unsupported
+from ..ndarray.dispatch import implements
 from .creation import arange
 from .joining import concatenate
 from .shape import at_least

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import DType, device_dtype
-from ..errors import Unsupported
+from ..base.dtypes import DType, device_dtype
+from ..base.errors import Unsupported
+from ..ndarray.dispatch import implements
 from .contraction import contract
 from .results import deliver
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
+from ..base.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
 from ..kernels import sort as kernels
 from ..kernels.gather import index_dtype
+from ..ndarray.dispatch import implements
 from ..ufuncs.reduction import NO_VALUE, reduced_axes
 from .fallback import on_host
 from .results import as_precise_as, deliver

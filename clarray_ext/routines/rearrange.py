@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..array import CLArray, as_shape, asarray
-from ..dispatch import implements
-from ..errors import Unsupported
-from ..layout import dense_like
+from ..base.errors import Unsupported
+from ..base.layout import dense_like
+from ..ndarray.dispatch import implements
 from .creation import empty, full, zeros
 from .fallback import on_host
 from .joining import concatenate

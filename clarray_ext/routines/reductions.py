@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
-from ..errors import Unsupported
-from ..graph.op import Op
+from ..base.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
+from ..base.errors import Unsupported
+from ..codegen.op import Op
+from ..graph.record import apply
+from ..ndarray.dispatch import implements
 from ..ufuncs.call import as_mask
 from ..ufuncs.reduction import NO_VALUE, arg_extreme, masked_mean, reduce_row, reduced_axes
 from ..ufuncs.table import ROWS
@@ -136,15 +137,9 @@ def argmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) 
     return deliver(arg_extreme("argmin", a._value(), axis, keepdims is not NO_VALUE and keepdims), out)
 
 
-def sum_then(a: CLArray, axis: Any, dtype: DType, keepdims: Any, code: str, result: DType) -> CLArray:
-    """A sum `x` of `y` elements, and `code` on those in the same kernel. `a` is not empty."""
-    keepdims, then = keepdims is not NO_VALUE and keepdims, _then_op(dtype, code, result)
-    return CLArray._result(reduce_row(ROWS[np.add], a._value(), axis, dtype, keepdims, then=then))
-
-
 @cache
-def _then_op(dtype: DType, code: str, result: DType) -> Op:
-    return Op("then", (dtype, INT64), result, code)
+def _quotient_op(total: DType, result: DType) -> Op:
+    return Op("mean", (total, INT64), result, "DIVIDE(convert_$R(x), convert_$R(y))")
 
 
 def count_selected(a: CLArray, axis: Any, keepdims: Any, where: Any) -> Any:
@@ -169,9 +164,9 @@ def mean(
     exact = a.dtype.kind in "biu" and a.dtype.itemsize <= 4 and a.size < 2**31 and result.kind == "f"
     summed = INT64 if exact else FLOAT32 if result == FLOAT16 else result
     if a.size and result.kind == "f" and (where is True or where is NO_VALUE):
-        return deliver(
-            sum_then(a, axis, summed, keepdims, "DIVIDE(convert_$R(x), convert_$R(y))", result), out, "unsafe"
-        )
+        total = sum(a, axis, summed, None, keepdims)._value()
+        count = count_selected(a, axis, keepdims, where)
+        return deliver(apply(_quotient_op(summed, result), total, count), out, "unsafe")
     total = sum(a, axis, summed, None, keepdims, where=where)
     working = FLOAT32 if result == FLOAT16 else result if result.kind in "fc" else FLOAT64
     count = count_selected(a, axis, keepdims, where)

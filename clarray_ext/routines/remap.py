@@ -1,19 +1,21 @@
 """Arrays whose every element is read from another place in a source: the lazy form of roll, pad and kin."""
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..array import CLArray
-from ..dtypes import DType, c_type, register_dtype
+from ..base.dtypes import DType, c_type, register_dtype
+from ..base.layout import Layout, Shape, dense
+from ..base.tracing import cached_on_sizes
+from ..codegen.form import INDEX_FORM
+from ..codegen.op import Op, Parameter, Pointer, Uniform
 from ..graph.launcher import compute
-from ..graph.node import Form, index_form, new_node
-from ..graph.op import Op, Parameter, Pointer, Uniform
+from ..graph.node import new_node
 from ..graph.record import apply
 from ..kernels.gather import index_dtype, read_code, reciprocal
-from ..layout import Layout, Shape, dense
 
 # C that turns the result's coordinate `c#` into the source's. `#` stands for the number of the axis.
 _DIVIDE = "as_$T(mul_hi(as_$U(c#), ($U)magic#) >> ($U)bits#)"
@@ -45,26 +47,26 @@ def remap(a: CLArray, rules: Mapping[int, Rule], constant: Any = 0, order: Shape
     context = a.context
     context.check_fits(layout.nbytes)
     compute(a._storage.node)
-    operands = [new_node(context, x.layout, x) if type(x) is Form else x for x in recipe]
+    operands = [new_node(context, x, INDEX_FORM) if type(x) is Layout else x for x in recipe]
     operands += [constant] * ("rim" in op.names)
     return CLArray._of(apply(op, a._value(), *operands, layout=layout))
 
 
-@lru_cache(1024)
+@cached_on_sizes
 def _plan(
     source: Layout, rules: tuple[tuple[int, Rule], ...], order: Shape | None
 ) -> tuple[Op, Layout, list[Any]]:
-    """The op, the result's layout, and the op's numbers and the forms of its indices."""
+    """The op, the result's layout, and the op's numbers and the layouts of its indices."""
     lengths = {axis: rule.length for axis, rule in rules}
     shape = tuple(lengths.get(axis, n) for axis, n in enumerate(source.shape))
     reach = max(source.high - source.low, 4 * max(shape + source.shape, default=0))
     integer = index_dtype(reach)
     plain = tuple(0 if axis in lengths else stride for axis, stride in enumerate(source.strides))
-    recipe: list[Any] = [index_form(Layout(integer, shape, plain))]
+    recipe: list[Any] = [Layout(integer, shape, plain)]
     for axis, rule in rules:
         numbers = {"stride": source.strides[axis], "last": source.shape[axis] - 1, **rule._asdict()}
         numbers["magic"], numbers["bits"] = _signed_reciprocal(rule.period, 8 * integer.itemsize)
-        recipe.append(index_form(Layout(integer, shape, tuple(int(k == axis) for k in range(len(shape))))))
+        recipe.append(Layout(integer, shape, tuple(int(k == axis) for k in range(len(shape)))))
         recipe += [numbers[name] for name in _numbers_of(rule.name)]
     op = _remap_op(source.dtype, integer, tuple(rule.name for _, rule in rules))
     return op, dense(source.dtype, shape, order), recipe

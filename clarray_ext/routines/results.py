@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
-from ..dtypes import DType, device_dtype, real_dtype
+from ..base.dtypes import DType, device_dtype, real_dtype
 from ..graph.node import Node
 from ..graph.storage import SCALAR
 from ..graph.write import check_writeable

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import replayed
-from ..dtypes import BOOL, INT64, DType, int_range
+from ..base.dtypes import BOOL, INT64, DType, int_range
+from ..base.layout import Shape, broadcast_shapes
+from ..base.tracing import peek
 from ..graph.host import check, host_array
 from ..graph.record import index
 from ..graph.storage import SCALAR
 from ..kernels import gather
 from ..kernels.compact import compact
-from ..layout import Shape, broadcast_shapes
+from ..ndarray.dispatch import replayed
 
 SMALL_INDEX = 4096  # host indices up to this many are checked for repeats, which saves a sort on the device
 _INVALID = (
@@ -128,7 +129,7 @@ def check_bounds(indices: Sequence[tuple[Any, int, int]]) -> None:
     offenders = []
     for array, axis, length in indices:
         low, high = int_range(array.dtype)
-        if not array.size or -length <= low <= high < length or 0 < _known_bound(array) <= length:
+        if not array.size or -length <= low <= high < length or _is_known_within(array, length):
             continue
         judge = partial(_check_index, array.dtype, axis, length)
         if isinstance(array, CLArray):
@@ -142,13 +143,24 @@ def check_bounds(indices: Sequence[tuple[Any, int, int]]) -> None:
         check(offender._value(), judge)
         node = array._storage.node
         if array._layout.dense and (array.dtype, array.size) == (node.dtype, node.layout.size):
-            node.note_bound(length)
+            node.bound = length
 
 
-def _known_bound(array: Any) -> int:
-    """A length for which an array's indices need no check, or 0."""
-    is_known = isinstance(array, CLArray) and array.dtype == array._storage.node.dtype
-    return array._storage.node.bound if is_known else 0
+def _is_known_within(array: Any, length: int) -> bool:
+    if not isinstance(array, CLArray) or array.dtype != (node := array._storage.node).dtype:
+        return False
+    if (
+        not node.facts
+        and node.form is None
+        and array.size < node.layout.size
+        and not node.context.is_rehearsal
+    ):
+        # Parts of one table tend to come one after another, so one look at the whole saves many waits.
+        whole = array._over(array._storage, node.layout, 0, 0)
+        low, high = whole.min(), whole.max()
+        node.bound = max(int(high) + 1, -int(low))
+    bound = node.bound
+    return 0 < peek(bound) <= peek(length) and bool(0 < bound <= length)  # checking is right without a guard
 
 
 def _check_index(dtype: DType, axis: int, length: int, value: Any) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
-from ..dispatch import implements, run
-from ..dtypes import BOOL, INT64, UINT32
+from ..base.dtypes import BOOL, INT64, UINT32
 from ..kernels.count import count
+from ..ndarray.dispatch import implements, run
 from .assignment import assign
 from .creation import empty, zeros
 from .joining import concatenate

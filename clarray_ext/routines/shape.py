@@ -6,11 +6,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .. import layout
 from ..array import CLArray, as_shape, asarray
-from ..dispatch import implements
+from ..base import layout
+from ..capture.nesting import map_nested
 from ..graph.storage import READ_ONLY
-from .fallback import map_nested
+from ..ndarray.dispatch import implements
 
 
 @implements(np.reshape)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import COMPLEX128, FLOAT16, FLOAT32, FLOAT64, DType, device_dtype, real_dtype
+from ..base.dtypes import COMPLEX128, FLOAT16, FLOAT32, FLOAT64, DType, device_dtype, real_dtype
+from ..base.layout import Layout
 from ..kernels import correlate as kernel
 from ..kernels.keys import key_dtype
-from ..layout import Layout
+from ..ndarray.dispatch import implements
 from . import creation
 from .results import deliver
 from .selection import pick

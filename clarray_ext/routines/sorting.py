@@ -8,12 +8,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import COMPLEX64, COMPLEX128, INT64, UINT8, device_dtype
-from ..errors import Unsupported
+from ..base.dtypes import COMPLEX64, COMPLEX128, INT64, UINT8, device_dtype
+from ..base.errors import Unsupported
 from ..kernels import sort as kernels
 from ..kernels.keys import keys_of
 from ..kernels.search import search
+from ..ndarray.dispatch import implements
 from ..ufuncs.reduction import NO_VALUE
 from .fallback import on_host
 from .indexing import flat_or_axis, integer_indices

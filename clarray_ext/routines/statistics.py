@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, device_dtype, real_dtype
-from ..errors import Unsupported
+from ..base.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, device_dtype, real_dtype
+from ..base.errors import Unsupported
 from ..kernels.gather import index_dtype
+from ..ndarray.dispatch import implements
 from ..ufuncs.reduction import NO_VALUE
 from . import reductions
 from .results import as_precise_as, deliver
@@ -139,9 +139,9 @@ def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     a = asarray(a)
-    if not a.size:
-        return a.astype(BOOL).sum(axis, keepdims=keepdims)
-    return reductions.sum_then(a.astype(BOOL, copy=False), axis, index_dtype(a.size), keepdims, "x", INT64)
+    return (
+        a.astype(BOOL, copy=False).sum(axis, index_dtype(a.size), keepdims=keepdims).astype(INT64, copy=False)
+    )
 
 
 def _variables(x: Any, name: str, rowvar: bool, is_second: bool) -> CLArray:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, as_shape, asarray
-from ..dispatch import implements
+from ..base.layout import Layout, Shape, dense
 from ..graph.storage import READ_ONLY
-from ..layout import Layout, Shape, dense
+from ..ndarray.dispatch import implements
 
 
 # Not repeatable: the bounds depend on where in its buffer the array lies.

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
-from ..dispatch import implements
-from ..dtypes import FLOAT16, FLOAT32, INT64, DType, device_dtype, is_double
-from ..errors import Unsupported
-from ..graph.casts import cast_op
-from ..graph.op import Op
+from ..base.dtypes import FLOAT16, FLOAT32, INT64, DType, device_dtype, is_double
+from ..base.errors import Unsupported
+from ..codegen.casts import cast_op
+from ..codegen.op import Op
 from ..graph.record import apply
 from ..kernels.fold import BLOCK, fold
 from ..kernels.gather import gather
 from ..kernels.scan import scan
 from ..kernels.scatter import atomic_for, scatter
+from ..ndarray.dispatch import implements
 from ..ufuncs.call import resolve
 from ..ufuncs.product import scaled
 from ..ufuncs.reduction import may_regroup

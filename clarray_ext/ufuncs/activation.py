@@ -5,11 +5,11 @@ from math import ceil, floor, inf
 
 import numpy as np
 
-from ..dtypes import DType, int_range, register_dtype
+from ..base.dtypes import DType, int_range, register_dtype
+from ..base.options import Activation
+from ..codegen.op import DIVISION, TRANSCENDENTAL, Op
 from ..graph.node import Node
-from ..graph.op import DIVISION, TRANSCENDENTAL, Op
 from ..graph.record import apply
-from ..options import Activation
 from .row import Code, math
 from .selection import clip
 from .table import TANH

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from ..base.dtypes import BOOL, DType, device_dtype, int_range, plain_converter
+from ..base.layout import Layout, Shape, broadcast_shapes, dense, dense_like, elementwise_result
+from ..base.options import current_options
+from ..base.tracing import peek, pin
 from ..cl.context import Context
-from ..dtypes import BOOL, DType, device_dtype, int_range
+from ..codegen.form import Form, elementwise_form
+from ..codegen.op import Op, dtype_of
 from ..graph.host import check
-from ..graph.node import Form, Node, elementwise_form
-from ..graph.op import Op
+from ..graph.node import Node
 from ..graph.record import apply, cast, convert, record, view
 from ..graph.storage import View
-from ..graph.write import check_writeable, write
-from ..layout import Layout, Shape, broadcast_shapes, dense, dense_like
-from ..options import current_options
+from ..graph.write import check_writeable, write, write_at
 from .activation import activate
 from .operands import WEAK, as_operand, context_of, kind_of
 from .reduction import reduce_row
@@ -25,97 +27,96 @@ from .selection import where_op
 from .table import COMPARISONS, POWER_SHORTCUTS, ROWS
 
 _POWER, _REMAINDER = ROWS[np.power], ROWS[np.remainder]
-MAX_KNOWN_CALLS = 8192
+MAX_KNOWN_CALLS = 4096  # for each ufunc
 SCALAR_TYPES = frozenset((*WEAK, bool, *(np.dtype(char).type for char in "?bhilqBHILQefdFD")))
 
-_NOTHING_KNOWN: dict[Any, Any] = {}
-_learners: list[dict[Any, Any]] = []  # a row's `known`, once for each form in it
+ABSENT: Any = object()  # the second operand of a ufunc that has only one
 
 
-def evaluate(row: Row, inputs: Sequence[Any], out: View | None = None) -> Node:
+def evaluate(row: Row, x: Any, y: Any = ABSENT, out: View | None = None) -> Node:
     """A call with one output, plain options and no keyword but `out`. Every operator comes here."""
-    known: Any = row.known.get(None if out is None else out._layout, _NOTHING_KNOWN)
-    sources: tuple[Node, ...] = ()
-    for value in inputs:
-        if isinstance(value, View):
-            node, layout = value._storage.node, value._layout
-            sources += (node if node.layout is layout else view(node, layout, value._offset),)
-            known = known.get(layout, _NOTHING_KNOWN)
-        elif type(value) in SCALAR_TYPES:
-            scalar = value
-            known = known.get(type(value), _NOTHING_KNOWN)
-        else:
-            return call(row, inputs, (out,))[0]
-    if row is _POWER:
-        known = known.get(_exponent_class(inputs[1]), _NOTHING_KNOWN)
-    form = known if known is not _NOTHING_KNOWN else _learn(row, inputs, out) if sources else None
-    if form is None:
-        return call(row, inputs, (out,))[0]
+    left: Any
+    right: Any
+    if isinstance(x, View):
+        left, node = x._layout, x._storage.node
+        sources: tuple[Node, ...] = (node if node.layout is left else view(node, left, x._offset),)
+    else:
+        left, sources, scalar = type(x), (), x
+    if isinstance(y, View):
+        right, node = y._layout, y._storage.node
+        sources += (node if node.layout is right else view(node, right, y._offset),)
+    else:
+        right = type(y) if row is not _POWER else (type(y), _exponent_class(y))
+        if sources:
+            scalar = y
+    key = left, right, out._layout if out is not None else None
+    known = row.known.get(key) or (sources and _learn(row, x, y, key))
+    if not known:
+        return call(row, (x,) if y is ABSENT else (x, y), (out,))[0]
+    form, layout, convert = known
     try:  # at most one, since the other operand is an array
-        scalars = (form.converters[0](scalar),) if form.converters else ()
+        scalars = (convert(scalar),) if convert else ()
     except OverflowError:  # an error for most ufuncs, but not for comparisons
-        return call(row, inputs, (out,))[0]
+        return call(row, (x, y), (out,))[0]
     if out is not None and out._flags:
         check_writeable(out, "output array")
-    node = record(sources[0].context, form, sources, scalars)
+    node = record(node.context, form, layout, sources, scalars)
     if out is not None:
-        write(out, node)
-    elif row is _REMAINDER and type(inputs[1]) is int:
-        node.bound = max(inputs[1], 0)  # so `x[i % len(x)]` needs no check
+        write_at(out._storage, out._layout, out._offset, node)
+    elif row is _REMAINDER and right is int:
+        node.bound = max(y, 0)  # so `x[i % len(x)]` needs no check
     return node
 
 
-def evaluate_pair(row: Row, x: View, y: View) -> Node:
-    """`evaluate` for two arrays, without its loop: most operations come this way."""
-    try:
-        form = row.known[None][x._layout][y._layout]
-    except KeyError:
-        form = None
-    if type(form) is not Form:
-        return evaluate(row, (x, y))
-    left, right = x._storage.node, y._storage.node
-    sources = (
-        left if left.layout is x._layout else view(left, x._layout, x._offset),
-        right if right.layout is y._layout else view(right, y._layout, y._offset),
+def _learn(row: Row, x: Any, y: Any, key: tuple[Any, Any, Layout | None]) -> tuple[Form, Layout, Any] | None:
+    """For layouts that are new. The dtypes most likely are not, and they decide the form."""
+    left, right, out = key
+    kinds = (
+        left.dtype.char if type(left) is Layout else left,
+        right.dtype.char if type(right) is Layout else right,
+        out and out.dtype.char,
     )
-    return record(left.context, form, sources, ())
-
-
-def _learn(row: Row, inputs: Sequence[Any], out: View | None) -> Form | None:
-    operands = [value._value() if isinstance(value, View) else _strong(value) for value in inputs]
-    out_dtype = out._layout.dtype if out is not None else None
-    *loop, result = resolve(row, tuple(map(kind_of, operands)), (out_dtype,), None, "same_kind")
-    path: list[Any] = [None if out is None else out._layout]
-    path += [value._layout if isinstance(value, View) else type(value) for value in inputs]
-    if row is _POWER:
-        path.append(_exponent_class(inputs[1]))
-        if loop[1].kind == "i" and path[-1] in ("array", "negative", -1):
+    chosen = row.known.get(kinds) or _choose_form(row, (x,) if y is ABSENT else (x, y), out)
+    if chosen is None:
+        return None
+    form, convert = chosen
+    result = form.op.result
+    layout = elementwise_result(result, [operand for operand in (left, right) if type(operand) is Layout])
+    if out is not None:
+        if out.shape != layout.shape:
             return None
-    _result_shape(operands, (out,))
-    op, layouts = _select_op(row, tuple(loop), result, operands), _layouts(operands)
-    fits_out = out is not None and out._layout.dense and out_dtype == result
-    form = elementwise_form(op, layouts, out._layout if out is not None and fits_out else None)
-    if len(_learners) >= MAX_KNOWN_CALLS:
-        while _learners:
-            _learners.pop().clear()
-    _learners.append(branch := row.known)
-    for step in path[:-1]:
-        branch = branch.setdefault(step, {})
-    branch[path[-1]] = form
-    return form
+        layout = out if out.dtype is result and out.dense else layout
+    if len(row.known) >= MAX_KNOWN_CALLS:
+        row.known.clear()
+    row.known[kinds] = chosen
+    row.known[key] = known = form, layout, convert
+    return known
+
+
+def _choose_form(row: Row, inputs: Sequence[Any], out: Layout | None) -> tuple[Form, Any] | None:
+    """The form, and its scalar's converter if any. None for a call that needs more than recording."""
+    if not all(isinstance(value, View) or type(value) in SCALAR_TYPES for value in inputs):
+        return None
+    operands = [value._value() if isinstance(value, View) else _strong(value) for value in inputs]
+    *loop, result = resolve(
+        row, tuple(map(kind_of, operands)), (out.dtype if out else None,), None, "same_kind"
+    )
+    if row is _POWER and loop[1].kind == "i" and _exponent_class(inputs[1]) in ("array", "negative", -1):
+        return None
+    chars = [operand.dtype.char if type(operand) is Node else None for operand in operands]
+    op = _select_op(row, tuple(loop), result, operands)
+    return elementwise_form(op, *chars), plain_converter(
+        dtype_of(op.parameters[chars.index(None)])
+    ) if None in chars else None
 
 
 def _strong(scalar: Any) -> Any:
     return np.bool_(scalar) if type(scalar) is bool else scalar
 
 
-def _layouts(operands: Sequence[Any]) -> tuple[Layout | None, ...]:
-    return tuple(operand.layout if type(operand) is Node else None for operand in operands)
-
-
 def _exponent_class(exponent: Any) -> Any:
     """All that the choice of code depends on."""
-    if isinstance(exponent, View | Node):
+    if type(exponent) not in SCALAR_TYPES:
         return "array"
     return exponent if exponent in POWER_SHORTCUTS else "negative" if exponent.real < 0 else None
 
@@ -224,8 +225,8 @@ def _results(
 
 
 def _select_op(row: Row, inputs: tuple[DType, ...], result: DType, operands: Sequence[Any]) -> Op:
-    if row is _POWER and type(operands[1]) is not Node and operands[1] in POWER_SHORTCUTS:
-        return _power_op(operands[1].real, result)
+    if row is _POWER and type(operands[1]) is not Node and operands[1] in (*POWER_SHORTCUTS,):
+        return _power_op(pin(operands[1]).real, result)
     if row in COMPARISONS and inputs[0] != inputs[1]:
         return _mixed_comparison_op(row, inputs)
     return row_op(row, inputs, result)
@@ -250,7 +251,7 @@ def _comparable(inputs: tuple[DType, ...], operands: list[Any]) -> tuple[tuple[D
     """A Python integer beyond the other operand's range compares as an infinity would."""
     for position, (dtype, value) in enumerate(zip(inputs, operands, strict=True)):
         low, high = int_range(dtype)
-        if type(value) is int and not low <= value <= high:
+        if type(peek(value)) is int and not low <= value <= high:
             operands = [*operands[:position], np.inf if value > 0 else -np.inf, *operands[position + 1 :]]
             return (np.dtype(np.float32),) * 2, operands
     return inputs, operands

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..base.dtypes import DType, device_dtype
+from ..base.tracing import Traced, peek
 from ..cl.context import Context, current_context
-from ..dtypes import DType, device_dtype
 from ..graph.host import host_array, upload
 from ..graph.node import Node
 from ..graph.storage import View
@@ -29,7 +30,11 @@ def as_operand(value: Any, context: Context) -> Any:
     """A node, a Python scalar or a NumPy scalar. Host arrays are copied now, since they may change."""
     if isinstance(value, View):
         return value._value()
-    if type(value) in WEAK or type(value) is Node:
+    if (
+        type(value) in WEAK
+        or type(value) is Node
+        or (type(value) is Traced and type(value.value) is not bool)
+    ):
         return value
     host = host_array(value)
     device_dtype(host.dtype)
@@ -43,7 +48,7 @@ def as_operands(values: Sequence[Any]) -> tuple[Context, list[Any]]:
 
 def kind_of(operand: Any) -> DType | type:
     """What `ufunc.resolve_dtypes` wants to know of an operand."""
-    return type(operand) if type(operand) in WEAK else operand.dtype
+    return kind if (kind := type(peek(operand))) in WEAK else operand.dtype
 
 
 def common_dtype(*operands: Any) -> DType:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import COMPLEX64, DType, real_dtype
-from ..graph.op import Op
+from ..base.dtypes import COMPLEX64, DType, real_dtype
+from ..codegen.op import Op
 
 
 class Scaled(NamedTuple):

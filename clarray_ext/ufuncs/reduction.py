@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..dtypes import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT32, INT64, DType, device_dtype, real_dtype
-from ..errors import Unsupported
-from ..graph.casts import cast_op
+from ..base.dtypes import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT64, DType, device_dtype, real_dtype
+from ..base.errors import Unsupported
+from ..base.layout import Layout, Shape, broadcast
+from ..codegen.casts import cast_op
+from ..codegen.op import Op
 from ..graph.node import Node
-from ..graph.op import Op
 from ..graph.record import apply, cast
 from ..kernels import rows
+from ..kernels.gather import index_dtype
 from ..kernels.reduce import Reducer, reduce
-from ..layout import Layout, Shape, broadcast
 from .product import scaled
 from .row import COMPLEX, Row, row_op
 from .selection import where_op
@@ -40,10 +41,9 @@ def reduce_row(
     keepdims: bool = False,
     initial: Any = NO_VALUE,
     mask: Any = None,
-    then: Op | None = None,
     may_defer: bool = True,
 ) -> Node:
-    """`mask` is an operand of dtype bool. For `then`, see `Reducer`."""
+    """`mask` is an operand of dtype bool."""
     has_initial = initial is not NO_VALUE and initial is not None
     if type(axis) is list:
         raise TypeError("'list' object cannot be interpreted as an integer")
@@ -69,7 +69,6 @@ def reduce_row(
         initial = np.array(initial, result)[()]
     if row.ufunc is np.multiply and result.kind == "f" and node.layout.size:
         node, reducer = apply(scaled(result).split, node), _scaled_product(result)
-    reducer = reducer if then is None else _followed(reducer, then)
     if may_defer and rows.can_defer(node, reducer, axes):
         node = rows.defer(node, reducer, bool(keepdims))
     else:
@@ -82,7 +81,7 @@ def _resolve(
     ufunc: np.ufunc, source: Layout, axis: Any, dtype: Any, initial: Any, masked: bool
 ) -> tuple[Shape, DType]:
     """Runs NumPy's own reduction on one element or none, for its dtype and all its errors."""
-    axes, outline = reduced_axes(axis, len(source.shape)), tuple(min(n, 1) for n in source.shape)
+    axes, outline = reduced_axes(axis, len(source.shape)), tuple(1 if n else 0 for n in source.shape)
     keywords: dict[str, Any] = {} if initial is NO_VALUE else {"initial": initial}
     if masked:
         keywords["where"] = np.ones(outline, bool)
@@ -114,11 +113,6 @@ def may_regroup(row: Row, dtype: DType) -> bool:
 @cache
 def _scaled_product(result: DType) -> Reducer:
     return Reducer("multiply.reduce", (scaled(result).multiply,), scaled(result).join, 1)
-
-
-@cache
-def _followed(reducer: Reducer, then: Op) -> Reducer:
-    return replace(reducer, then=then)
 
 
 def _compensated_sum(dtype: DType, result: DType) -> Reducer:
@@ -160,7 +154,7 @@ def arg_extreme(name: str, node: Node, axis: Any, keepdims: bool) -> Node:
     axes = reduced_axes(axis if axis is None else operator.index(axis), len(node.shape))
     if any(node.shape[a] == 0 for a in axes):
         raise ValueError(f"attempt to get {name} of an empty sequence")
-    index = INT32 if node.layout.size < 2**31 - 2**24 else INT64
+    index = index_dtype(node.layout.size)
     result = reduce(node, _arg_reducer(name, node.dtype, index), axes, bool(keepdims))
     result.bound = prod(node.shape[a] for a in axes)
     return result

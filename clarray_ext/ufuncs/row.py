@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dtypes import BOOL, FLOAT16, DType
-from ..errors import Unsupported
-from ..graph.op import DIVISION, TRANSCENDENTAL, Op, read_source
+from ..base.dtypes import BOOL, FLOAT16, DType
+from ..base.errors import Unsupported
+from ..codegen.op import DIVISION, TRANSCENDENTAL, Op, read_source
 
 INTEGER, REAL, COMPLEX, COMPLEX_MATH = (
     read_source(__file__, name) for name in ("integer.cl", "real.cl", "complex.cl", "complex_math.cl")
@@ -58,7 +58,7 @@ class Row:
     enhanced: bool = False  # takes `saturate` and `activation`
     overflows: bool = False  # takes `saturate`, even if it is not enhanced
     parts: tuple["Row", ...] = ()
-    # The forms of calls that have passed every check, nested by the layouts or types of `out` and the inputs.
+    # The forms and layouts of calls that have passed every check: see call.py.
     known: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property

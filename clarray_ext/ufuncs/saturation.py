@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..base.dtypes import INT32, INT64, UINT64, DType, device_dtype, int_range
 from ..cl.context import Context
-from ..dtypes import INT32, INT64, UINT64, DType, device_dtype, int_range
-from ..graph.casts import saturating_cast_op
+from ..codegen.casts import saturating_cast_op
+from ..codegen.op import TRANSCENDENTAL, Op, read_source
 from ..graph.node import Node
-from ..graph.op import TRANSCENDENTAL, Op, read_source
 from ..graph.record import apply
 from .row import Row, row_op
 

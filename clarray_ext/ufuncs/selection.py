@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import BOOL, DType, int_range
+from ..base.dtypes import BOOL, DType, int_range
+from ..base.tracing import peek
+from ..codegen.op import Op
 from ..graph.node import Node
-from ..graph.op import Op
 from ..graph.record import apply
 from .operands import as_operands, common_dtype
 from .row import row_op
@@ -29,7 +30,7 @@ def where(condition: Any, x: Any, y: Any) -> Node:
     try:
         return apply(where_op(dtype), x, y, condition, context=context)
     except OverflowError:  # whether a Python integer wraps here depends on NumPy's version, so ask it
-        x, y = (np.where(True, v, dtype.type(0))[()] if type(v) is int else v for v in (x, y))
+        x, y = (np.where(True, v, dtype.type(0))[()] if type(peek(v)) is int else v for v in (x, y))
         return apply(where_op(dtype), x, y, condition, context=context)
 
 
@@ -46,8 +47,8 @@ def clip(x: Any, low: Any, high: Any, dtype: DType | None = None) -> Node:
     low, high = None if low is None else bounds[0], None if high is None else bounds[1]
     if type(x) is Node and x.dtype.kind in "iu":  # a Python integer beyond the dtype's range bounds nothing
         least, most = int_range(x.dtype)
-        low = max(low, least) if type(low) is int else low
-        high = min(high, most) if type(high) is int else high
+        low = max(low, least) if type(peek(low)) is int else low
+        high = min(high, most) if type(peek(high)) is int else high
     dtype = dtype or common_dtype(x, x if low is None else low, x if high is None else high)
     if low is not None and high is not None and dtype.kind != "c" and Node not in (type(low), type(high)):
         return apply(_clip_op(dtype), x, low, high, context=context)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..graph.op import TRANSCENDENTAL
+from ..codegen.op import TRANSCENDENTAL
 from .row import Code, Row, math
 
 SPECIAL: dict[str, Code] = {

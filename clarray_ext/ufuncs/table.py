@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import DType, int_range
-from ..graph.casts import ROUND_X_TO_HALF
-from ..graph.op import DIVISION, TRANSCENDENTAL
+from ..base.dtypes import DType, int_range
+from ..codegen.casts import ROUND_X_TO_HALF
+from ..codegen.op import DIVISION, TRANSCENDENTAL
 from .row import COMPLEX, INTEGER, REAL, Code, Row, complex_, complex_math, integer, math
 
 ROWS: dict[Any, Row] = {}

@@ -87,7 +87,7 @@ class Terminated:
 def test_a_copy_that_the_device_abandons_is_an_error(nbytes, monkeypatch):
     host = np.ones(nbytes, "u1")
     with masked_context(shares_host_memory=False):
-        x = cx.asarray(host)
+        x = cx.asarray(host).copy().wait()  # the host remembers a small upload
         monkeypatch.setattr(cl, "enqueue_copy", lambda *args, **kwargs: Terminated())
         with pytest.raises(cx.DeviceError, match="abandoned"):
             x.get()

@@ -11,7 +11,7 @@ import pytest
 
 import clarray_ext as cx
 from clarray_ext.cl import programs
-from clarray_ext.graph import policy
+from clarray_ext.codegen import limits
 from tests.support import assert_same, masked_context
 
 
@@ -64,7 +64,7 @@ def survive(switch, fault, normal, error):
 @pytest.fixture(params=["small", "large"])
 def either_path(request, monkeypatch):
     if request.param == "large":
-        monkeypatch.setattr(policy, "LARGE", 1)
+        monkeypatch.setattr(limits, "LARGE", 1)
 
 
 @pytest.mark.usefixtures("either_path")

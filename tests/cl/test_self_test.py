@@ -8,7 +8,7 @@ import pytest
 
 import clarray_ext as cx
 from clarray_ext import __main__ as command
-from clarray_ext import self_test
+from clarray_ext.api import self_test
 from clarray_ext.cl import discovery, programs, verdicts
 
 

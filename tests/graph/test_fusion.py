@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from clarray_ext.graph import launcher
 from tests.support import assert_same, masked_context, random_array
 
 
@@ -223,7 +222,8 @@ def test_explain_shows_the_source_and_runs_nothing(pair):
         explanation = cx.explain(result)
     assert not profile.events
     assert [kernel.name for kernel in explanation.kernels] == ["map(hypot, multiply)"]
-    assert "hypot(x, y)" in explanation
+    assert "multiply(hypot(x0, x1), 2.0)" in explanation and "KERNEL" not in explanation
+    assert "hypot(x, y)" in cx.explain(result, source=True)
     assert cx.explain(result.wait()).kernels == []
 
 
@@ -239,7 +239,7 @@ def test_a_graph_that_comes_often_is_not_confused_with_its_relatives(rng):
         lambda a, b: (a + b) * a,
     ]
     for frequent in relatives:
-        for _ in range(launcher.USES_BEFORE_MATCHER + 2):
+        for _ in range(3):
             frequent(a, b).wait()
         for form in (frequent, *relatives):
             assert_same(form(a, b), form(x, y))

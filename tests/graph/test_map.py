@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from clarray_ext.graph import map as map_skeleton
+from clarray_ext.codegen import map as map_skeleton
 from tests.support import assert_same, random_array
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from clarray_ext.graph.policy import LARGE
+from clarray_ext.codegen.limits import LARGE
 
 PACKAGE = str(Path(cx.__file__).parent)
 

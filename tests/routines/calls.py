@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from clarray_ext.routines.fallback import map_nested
+from clarray_ext.capture.nesting import map_nested
 from tests.support import assert_same
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from clarray_ext import dispatch
+from clarray_ext.ndarray import dispatch
 from clarray_ext.routines import fallback
 from tests.support import assert_same
 

@@ -143,7 +143,7 @@ def test_a_gpu_reduces_a_modest_array_in_one_kernel(shape, dtype, rng, context):
         device = cx.asarray(host)
         for function in (np.sum, np.argmax, np.sum):  # again, since the first has to leave its tickets clear
             with cx.profile() as profile:
-                result = function(device, axis)
+                result = function(device, axis).wait()
             assert len(profile.kernels) == 1
             exact = function(host.real.astype("i8"), axis)
             assert_same(result, exact.astype(function(host, axis).dtype))

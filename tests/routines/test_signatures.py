@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clarray_ext as cx
-from clarray_ext.dispatch import IMPLEMENTATIONS
+from clarray_ext.ndarray.dispatch import IMPLEMENTATIONS
 from clarray_ext.random.distributions import ON_DEVICE
 from tests.routines.calls import check, check_error, compare
 

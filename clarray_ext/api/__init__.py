@@ -1,0 +1,1 @@
+"""The names that users call, besides arrays and routines."""

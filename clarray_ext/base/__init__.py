@@ -1,0 +1,1 @@
+"""What needs no device: errors, dtypes, layouts, options, and tracing sizes."""

@@ -1,0 +1,1 @@
+"""Running a function once on placeholders, and repeating what it did."""

@@ -1,0 +1,1 @@
+"""How a graph becomes a kernel and its arguments."""
