@@ -16,9 +16,11 @@ from .quant.protocols import on_real_values
 from .routines.masked import Selected
 from .routines.results import deliver
 from .ufuncs.activation import activate, clamp_bounds
+from .ufuncs.call import SCALAR_TYPES
 from .ufuncs.row import Row
 from .ufuncs.table import PRELU, ROWS, SQUARED_DIFFERENCE, TRUNC_DIVIDE
 
+_ORDINARY = {CLArray, *SCALAR_TYPES}
 _KEYWORDS = frozenset(("out", "where", "dtype", "casting", "order", "subok", "signature"))
 
 
@@ -49,6 +51,8 @@ class Ufunc:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         row, nin = self.row, self.row.ufunc.nin
+        if not kwargs and len(args) == nin and type(args[0]) in _ORDINARY and type(args[-1]) in _ORDINARY:
+            return CLArray._call_row(row, args, kwargs)
         if kwargs and (given := kwargs.keys() & row.option_names):
             with options(**{name: kwargs.pop(name) for name in given}):
                 return self(*args, **kwargs)

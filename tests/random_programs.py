@@ -21,6 +21,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 import clarray_ext as cx
 from clarray_ext.capture import routines
 from clarray_ext.cl import programs
+from clarray_ext.cl.queue import KernelQueue
 from clarray_ext.codegen import limits, plans
 from clarray_ext.kernels import rows
 from clarray_ext.ndarray import dispatch
@@ -455,7 +456,7 @@ class Tally:
     def __init__(self, patch):
         self.counts, self.actions, self.limits = Counter(), Counter(), Counter()
         self.programs, self.sequences, self.kernels = set(), set(), set()
-        launch, build = cx.Context.launch, programs.build_kernel
+        launch, build = KernelQueue.launch, programs.build_kernel
 
         def counted_launch(*arguments):
             self.counts["launches"] += 1
@@ -466,7 +467,7 @@ class Tally:
             self.kernels.add(hash(source))
             return build(context, device, source, *rest)
 
-        patch.setattr(cx.Context, "launch", counted_launch)
+        patch.setattr(KernelQueue, "launch", counted_launch)
         patch.setattr(programs, "build_kernel", counted_build)
 
     def add(self, program):

@@ -81,7 +81,9 @@ def _copy_graph(nodes: list[Node], context: Rehearsal) -> Node:
     copies: dict[Node, Node] = {}
     for node in nodes:
         sources = tuple(copies[source] for source in node.sources)
-        copy = copies[node] = new_node(context, node.layout, node.form, sources, node.scalars, node.members)
+        copy = copies[node] = new_node(
+            context, node.layout, node.form, sources, node.scalars, node.members, node.bit
+        )
         copy.state = node.state if node.form else 0
         copy.buffer = None if node.form else Placeholder(node.layout.nbytes)
     return copies[nodes[-1]]

@@ -15,9 +15,11 @@ from ..ndarray import dispatch
 from ..ndarray.operators import is_foreign
 from ..routines.grids import SUBSCRIPTED
 from ..routines.sorting import in_reverse_order
+from ..ufuncs.call import SCALAR_TYPES
 from .mended import mended
 
 _PACKAGE = __name__.partition(".")[0]
+_ORDINARY = {CLArray, *SCALAR_TYPES, str, tuple, type, type(None)}  # types that handle no ufuncs of their own
 
 
 def is_overridable(value: Any) -> bool:
@@ -31,6 +33,13 @@ def on_device(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def routine(*args: Any, **kwargs: Any) -> Any:
+        if (
+            args
+            and type(args[0]) is CLArray
+            and _ORDINARY.issuperset(map(type, (*args, *kwargs.values())))
+            and "like" not in kwargs
+        ):
+            return dispatch.run(function, args, kwargs, args[0]._storage.node.context)
         values = [kwargs.pop("like", None), *args, *kwargs.values()]
         if args and type(args[0]) in (list, tuple) and args[0] and not np.isscalar(args[0][0]):
             values += args[0]

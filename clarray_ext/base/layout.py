@@ -86,6 +86,11 @@ class Layout:
                 reach += abs(self.strides[axis]) * (self.shape[axis] - 1)
         return False
 
+    @cached_property
+    def inner(self) -> "Layout":
+        """Without its first axis."""
+        return layout_of(self.dtype, self.shape[1:], self.strides[1:])
+
     def memory_order(self) -> list[int]:
         """The axes from the longest stride to the shortest."""
         return sorted(range(len(self.shape)), key=lambda axis: -abs(self.strides[axis]))
@@ -348,6 +353,8 @@ def field(layout: Layout, offset: int, dtype: DType, start: int) -> tuple[Layout
 def indexed(layout: Layout, key: Any) -> tuple[Layout, int, bool] | None:
     """Basic indexing: (layout, offset, whether NumPy gives a scalar). None for an advanced index."""
     shape, strides = layout.shape, layout.strides
+    if type(key) is int and shape and 0 <= key < shape[0]:
+        return layout.inner, key * strides[0] if layout.size else 0, len(shape) == 1
     lengths: Shape = ()
     steps: Shape = ()
     offset = axis = 0

@@ -97,7 +97,7 @@ class Options:
             raise TypeError(f"activation must be a name or an Activation, not {self.activation!r}")
         object.__setattr__(self, "plain", not self.saturate and self.activation is None)
         object.__setattr__(self, "graph_limit", self.max_fused_ops if self.fuse else 1)
-        object.__setattr__(self, "review_from", min(self.graph_limit, LOOP_OPS))
+        object.__setattr__(self, "review_from", min(self.graph_limit, LOOP_OPS - 1))
 
 
 _DEFAULT = Options()

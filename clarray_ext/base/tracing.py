@@ -39,6 +39,7 @@ class Trace:
         finally:
             self.is_open = False
             open_traces.discard(self)
+            self._constants, self.objects = {}, {}  # they may be in cycles, and must not keep arrays alive
 
     def constant(self, value: Any) -> str:
         name = self._names.setdefault(id(value), f"k{len(self._constants)}")

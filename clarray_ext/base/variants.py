@@ -16,7 +16,7 @@ Variant: TypeAlias = Callable[..., Any]
 
 EXACT_BEFORE_GENERAL = 6  # sets of numbers
 MAX_GENERAL, MAX_EXACT = 48, 256  # variants of one family
-MAX_LIKELY = 12  # variants to try for one hint
+MAX_LIKELY = 32  # variants to try for one hint
 MAX_ENTRIES = 4096  # families, and hints
 
 

@@ -39,10 +39,19 @@ class Step(NamedTuple):
     job: Job | None = None
 
 
+class _Script:
+    """Stands for the queue of kernels."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        self._steps, self.accepted = steps, 0
+
+    def launch(self, kernel: Kernel, arguments: list[Any], job: Job) -> None:
+        self._steps.append(Step(kernel, arguments, job))
+        self.accepted += 1
+
+
 class Rehearsal(Context):
     """Shares a real context's device, kernels and plans, and lists the steps that it would have taken."""
-
-    accepted = 0  # a rehearsal that fails is thrown away, so nobody needs the count
 
     def __init__(self, real: Context, trace: Trace | None = None) -> None:
         """With a trace, random numbers can be drawn."""
@@ -52,6 +61,7 @@ class Rehearsal(Context):
         self.is_rehearsal, self.defers_producers = True, False
         self._start_graph()
         self.steps: list[Step] = []
+        self.kernels: Any = _Script(self.steps)
         self.uploaded = 0  # bytes
         self.trace = trace
         self.draws: dict[Any, int] = {}  # how many each random stream gives
@@ -63,9 +73,6 @@ class Rehearsal(Context):
     def allocate(self, nbytes: int) -> Buffer:
         self.check_fits(peek(nbytes))
         return Placeholder(nbytes)
-
-    def launch(self, kernel: Kernel, arguments: list[Any], job: Job) -> None:
-        self.steps.append(Step(kernel, arguments, job))
 
     def upload(self, host: np.ndarray) -> Buffer:
         self.check_fits(host.nbytes)

@@ -68,7 +68,7 @@ class Capture:
         """The stand-in for the storage that a variable will hold. `real` is its value now, if any."""
         node, bound = computed(self.rehearsal, layout, Placeholder(layout.nbytes)), 0
         if real is not None and real.state & EXPORTED:
-            node.state, node.members = EXPORTED, ALL_MEMORY
+            node.state, node.members = EXPORTED, node.members | ALL_MEMORY
         elif real is not None and layout.dtype.kind in "iu":
             node.bound = bound = self.trace.number(f"{name}.node.bound", real.bound)
         self.inputs.append(Input(name, holding(node), node, bound))
@@ -201,6 +201,7 @@ class _Writer:
         used = [i for i in capture.inputs if i.first.buffer in last_use]
         read, written = ([i for i in used if i.first.buffer.overwritten == flag] for flag in (False, True))
         if steps:
+            trace.statement("launch = context.kernels.launch")
             lists = (f"({''.join(i.name + ', ' for i in part)})" for part in (read, written))
             names = trace.unpack(self._call(_buffers, "context", *lists), len(used))
             self.names |= zip((i.first.buffer for i in read + written), names, strict=True)
@@ -217,9 +218,7 @@ class _Writer:
                 for a in arguments
             )
             if kernel:
-                trace.statement(
-                    f"context.launch({trace.constant(kernels[kernel])}, [{listed}], {trace.text(job)})"
-                )
+                trace.statement(f"launch({trace.constant(kernels[kernel])}, [{listed}], {trace.text(job)})")
             else:
                 trace.statement(f"context.check({listed})")
             for buffer in {

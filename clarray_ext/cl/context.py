@@ -18,7 +18,7 @@ from ..base.variants import Variants
 from . import discovery, events, failures, fork
 from .device import Device
 from .memory import Buffer, Pool
-from .programs import Job, Kernel, ProgramCache
+from .programs import ProgramCache
 from .queue import KernelQueue
 from .transfer import Transfers
 
@@ -57,9 +57,9 @@ class Context:
         self.queue = queue or cl.CommandQueue(self.handle)
         self.pool = Pool(self.queue, self.device, memory_limit)
         self.programs = ProgramCache(self.handle, self.device, os.fspath(cache_dir) if cache_dir else None)
-        self._kernels = KernelQueue(self.queue, self.device, self.pool, self.programs)
-        self._kernels.may_wait = queue is None
-        self._transfers = Transfers(self.queue, self.device, self._kernels.throttle, self.pool)
+        self.kernels = KernelQueue(self.queue, self.device, self.pool, self.programs)
+        self.kernels.may_wait = queue is None
+        self._transfers = Transfers(self.queue, self.device, self.kernels.throttle, self.pool)
         # Where a kernel's work-groups meet. It starts with TICKETS counters, which are left at zero.
         self.board = cl.Buffer(
             self.handle, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(BOARD_WORDS, np.uint32)
@@ -94,9 +94,9 @@ class Context:
         try:
             return self.pool.allocate(nbytes)
         except MemoryError:
-            if not self._kernels.waiting:
+            if not self.kernels.waiting:
                 raise
-        self._kernels.flush()  # which lets go of their arguments
+        self.kernels.flush()  # which lets go of their arguments
         return self.pool.allocate(nbytes)
 
     def check_fits(self, nbytes: int) -> None:
@@ -107,28 +107,20 @@ class Context:
     def free_memory(self) -> None:
         """Hand idle device memory and pinned host memory back to the driver."""
         with self.lock:
-            self._kernels.flush()
+            self.kernels.flush()
             self.routines = Variants()
             self.pool.release_idle()
             self._transfers.release_idle()
 
-    def launch(self, kernel: Kernel, arguments: list[Any], job: Job) -> None:
-        """Queue a kernel. Whatever is raised, `accepted` grows if and only if it was queued."""
-        self._kernels.launch(kernel, arguments, job)
-
-    @property
-    def accepted(self) -> int:
-        return self._kernels.accepted
-
     def flush(self) -> None:
         """Hand the driver the tiny kernels that wait for others."""
         with self.lock:
-            self._kernels.flush()
+            self.kernels.flush()
 
     def share_queue(self) -> None:
         """Foreign code will use the queue, so from now on every kernel goes there at once."""
-        self._kernels.flush()
-        self._kernels.may_wait = False
+        self.kernels.flush()
+        self.kernels.may_wait = False
 
     def upload(self, host: np.ndarray) -> Buffer:
         """A new buffer with a copy of a C-contiguous array."""
@@ -144,7 +136,7 @@ class Context:
         """A host copy of some of a buffer's bytes."""
         start = time.perf_counter()
         with self.lock:
-            self._kernels.flush()
+            self.kernels.flush()
             host = self._transfers.download(buffer, offset, nbytes)
         events.report("download", "download", start, nbytes)
         return host

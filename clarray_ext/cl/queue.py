@@ -35,6 +35,7 @@ class KernelQueue:
         self._chains: dict[tuple[Kernel, ...], Chain] = {}
 
     def launch(self, kernel: Kernel, arguments: list[Any], job: Job) -> None:
+        """Whatever is raised, `accepted` grows if and only if the kernel will run."""
         # A kernel that has yet to run might fail, and then its caller must hear of it.
         if job[3] and kernel.has_run and self.may_wait and not events.listeners:
             if len(self.waiting) >= MAX_STEPS:

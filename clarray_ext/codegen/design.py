@@ -57,7 +57,17 @@ class Design:
 class Plan:
     """What is the same for every launch of a design, whatever the sizes."""
 
-    __slots__ = ("kernel", "outputs", "patches", "reads_target", "reduces", "seen", "spare", "uses_board")
+    __slots__ = (
+        "has_results",
+        "kernel",
+        "outputs",
+        "patches",
+        "reads_target",
+        "reduces",
+        "seen",
+        "spare",
+        "uses_board",
+    )
 
     def __init__(self, graph: Graph, design: Design, kernel: Kernel) -> None:
         entries = graph.entries
@@ -75,6 +85,7 @@ class Plan:
             and entry.state & SEEN != SEEN
             and position not in self.outputs
         )
+        self.has_results = bool(self.outputs or self.seen or self.reduces)
 
 
 def _spare_buffers(graph: Graph, design: Design) -> Iterator[tuple[int, int]]:

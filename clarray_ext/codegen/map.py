@@ -39,11 +39,6 @@ def design_compute(graph: Graph) -> Design:
     return design_goal(graph, Goal(graph.roots, graph.layout().shape))
 
 
-def design_nothing(graph: Graph) -> None:
-    """Only raises the verdicts that any kernel which reads the root would."""
-    lower(graph)
-
-
 def design_goal(graph: Graph, goal: Goal) -> Design:
     """A map, unless the graph's last reduction takes the work into a kernel of its own."""
     for position, entry in reversed(list(enumerate(graph.entries))):

@@ -2,6 +2,7 @@
 
 from ..base.layout import Shape
 from .design import Design
+from .form import VIEW_FORM
 from .limits import ComputeFirst
 from .lowering import Access
 from .map import Goal, design_goal, target_access
@@ -19,30 +20,50 @@ def design_write(graph: Graph, keep_old: bool) -> Design:
     if not keep_old:
         store = target_access(graph, target)
         design = design_goal(graph, Goal([value], graph.layout(1).shape, store))
-        if base not in graph.below[value] or design.reads_first or _is_safe(graph, design, store):
+        if base not in graph.below[value] or design.reads_first:
             return design
+        conflict = _conflict(graph, design, store)
+        if conflict is None:
+            return design
+        _compute_a_narrow_reader(graph, conflict)
     patch = None if graph.entries[base].state & EXPORTED else design_patch(graph)
     if patch is None:
         raise ComputeFirst(value)
     return patch
 
 
-def _is_safe(graph: Graph, design: Design, store: Access) -> bool:
-    """Whether each element reads nothing that is being written, except at its own destination."""
+def _conflict(graph: Graph, design: Design, store: Access) -> Access | None:
+    """A read of something that is being written, other than each element's own destination."""
     target = graph.layout(1)
     for loader in design.loaders:
         reads = loader.flow.reads_of(store.buffer)
         if reads is None:
-            return False
+            return store
         for read in reads:
             if read.dtype.itemsize != store.dtype.itemsize:
-                return False
+                return read
             gap = read.offset + read.shifted_by - store.offset - store.shifted_by
             in_step = bool(loader.stores) and read.strides == store.strides and not target.may_repeat
             walks = (loader.flow.shape, read.strides), (target.shape, store.strides)
             if not (are_apart(gap, *walks) | (in_step and gap == 0)):
-                return False
-    return True
+                return read
+    return None
+
+
+def _compute_a_narrow_reader(graph: Graph, read: Access) -> None:
+    """If the read is under a broadcast, as a pivot column is, storing that little saves a pass."""
+    views = {
+        p
+        for p, entry in enumerate(graph.entries)
+        if f"p{entry.argument}" == read.shift and entry.form is VIEW_FORM
+    }
+    for position, entry in reversed(list(enumerate(graph.entries))):
+        if (
+            entry.is_pending
+            and views & graph.below[position]
+            and 2 * entry.layout.size <= graph.layout(1).size
+        ):
+            raise ComputeFirst(position)
 
 
 def are_apart(gap: int, one: tuple[Shape, Shape], other: tuple[Shape, Shape]) -> bool:

@@ -27,13 +27,13 @@ class Value(Protocol):
     scalars: tuple[Any, ...]
     buffer: Any
     state: int
-    members: int
 
 
 def bind(context: Context, skeleton: Skeleton, settings: tuple[Any, ...], roots: Sequence[Value]) -> Binding:
     """What `skeleton(graph, *settings)` launches for these roots. It must depend on nothing else."""
     root, likely = roots[0], context.plans.likely
-    hint = skeleton, root.form, root.members.bit_count()
+    sources = root.sources
+    hint = (skeleton, root.form, sources[0].form, sources[-1].form) if sources else (skeleton, root.form)
     if not open_traces:  # a variant that failed would leave its guards in the trace
         for variant in likely.get((hint, root.layout)) or likely.get(hint, ()):
             if binding := variant(roots, settings):

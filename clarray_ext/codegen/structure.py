@@ -11,11 +11,10 @@ from .form import VIEW
 from .op import dtype_of
 
 # Bits of a value's state. A temporary has none.
-LINKED = 1  # it has outlived a launch, so its sources know of it
-HELD = 2  # it is linked, and an array has it
-EXPORTED = 4  # foreign code has the buffer, and may change it at any time
-SEEN_ONCE, SEEN = 8, 24  # two bits count the kernels that have evaluated this without storing it
-SUPERSEDED = 32  # its array was overwritten in full, so its last reader may take the buffer
+HELD = 1  # it is pending, and an array had it at the last look
+EXPORTED = 2  # foreign code has the buffer, and may change it at any time
+SEEN_ONCE, SEEN = 4, 12  # two bits count the kernels that have evaluated this without storing it
+SUPERSEDED = 16  # its array was overwritten in full, so its last reader may take the buffer
 
 # Kinds of kernel argument, besides a scalar's dtype.
 BUFFER, OFFSET = "buffer", "offset"

@@ -10,6 +10,7 @@ from ..base.layout import Layout, dense, dense_like
 from ..cl.context import Context, all_contexts
 from ..cl.transfer import SMALL_UPLOAD
 from ..codegen.form import VIEW_FORM
+from . import policy
 from .launcher import catch_up, compute, compute_all, launch_dropped
 from .node import Node, computed
 from .record import convert, own_memory
@@ -101,5 +102,5 @@ def synchronize() -> None:
     for context in all_contexts():
         with context.lock:
             catch_up(context)
-            compute_all(list(context.named))
+            compute_all(policy.held(context)[::-1])
         context.finish()

@@ -52,12 +52,13 @@ def run(plan: Plan, nodes: Sequence[Node], arguments: list[Any], job: Job, may_t
         arguments.append(context.board)
     for position in plan.outputs:
         arguments.append((taken and taken.get(position)) or context.allocate(nodes[position].layout.nbytes))
-    accepted = context.accepted
+    accepted = context.kernels.accepted
     try:
-        context.launch(plan.kernel, arguments, job)
-        _note_results(plan, nodes, arguments)
+        context.kernels.launch(plan.kernel, arguments, job)
+        if plan.has_results:
+            _note_results(plan, nodes, arguments)
     except BaseException:
-        if context.accepted != accepted:  # a kernel that overwrites its input must not run twice
+        if context.kernels.accepted != accepted:  # a kernel that overwrites its input must not run twice
             _note_results(plan, nodes, arguments)
         raise
 
@@ -79,7 +80,7 @@ def _spare_buffers(plan: Plan, nodes: Sequence[Node]) -> dict[int, Buffer]:
     outputs, spare = [nodes[position] for position in plan.outputs], {}
     for heir, position in plan.spare:
         old = nodes[position]
-        readers = downstream(old.readers())
+        readers = downstream(old.readers()) + [n for n in old.context.young if n.members & old.bit and n.form]
         if not old.is_held and all(r in outputs or (r in nodes and not r.is_held) for r in readers):
             old.will_change()
             spare[heir] = old.buffer
@@ -94,10 +95,9 @@ def compute(node: Node) -> None:
             node.is_read = True
             catch_up(context, (node,))
             if node.form is not None:
-                siblings = policy.siblings(node, context.named) if context.named else ()
-                compute_together([node, *siblings], may_take=True)
-                if context.young and context.young[0] is node:
-                    del context.young[0]  # or its buffer would outlive its array
+                compute_together([node, *policy.siblings(node)], may_take=True)
+                if node in context.young:
+                    context.young.remove(node)  # or its buffer would outlive its array
 
 
 def compute_all(nodes: Sequence[Node]) -> None:
@@ -107,13 +107,13 @@ def compute_all(nodes: Sequence[Node]) -> None:
         with node.context.lock:
             if node.form is not None:
                 parts = policy.parts(node, nodes[max(number - policy.MAX_SEARCHED, 0) : number])
-                compute_together([node, *parts, *policy.siblings(node, node.context.named)])
+                compute_together([node, *parts, *policy.siblings(node)])
 
 
 def compute_together(roots: list[Node], may_take: bool = False) -> None:
     """Compute pending nodes of one shape, in one kernel if the limits allow. The caller holds the lock.
 
-    `may_take` promises that every other value that is still wanted has been linked.
+    `may_take` promises that every other value that is still wanted is young or linked.
     """
     context = roots[0].context
     if roots[0].form.kind == OPAQUE:
@@ -132,15 +132,14 @@ def compute_together(roots: list[Node], may_take: bool = False) -> None:
         run(plan, nodes, arguments, job, may_take)
 
 
-def catch_up(context: Context, spared: Container[Node] = ()) -> None:
+def catch_up(context: Context, spared: Container[Node] = (), to_link: int = 0) -> None:
     """Deal with the values that users have made or let go of since the last launch, under the lock.
 
     Work may be merged but is never skipped, or `%timeit a * b` would time the recording alone.
     """
-    due = take_stock(context, spared)
-    due.reverse()
+    due = take_stock(context, spared, to_link)
     while due:
-        node = due.pop()  # so that each result's memory is free for the next
+        node = due.pop(0)  # so that each result's memory is free for the next
         try:
             if node.form is None:
                 compute_all(policy.pinning_readers(node) if node.users else ())

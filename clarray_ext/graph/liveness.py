@@ -1,9 +1,10 @@
 """Which pending values are still wanted, and what they read.
 
 Most values are temporaries, which die before the next launch. So recording only lists a value in
-`context.young`, and the bookkeeping waits until just before a launch. A young value that an array still
-holds then becomes *named*, and is *linked*: all that it reads gets a weak link back to it. That is how a
-write finds the values that it would spoil, at a cost that does not grow with the number of unrelated arrays.
+`context.young`, and each launch first looks through that short list. A value that stays there too long, or
+that may read an array which is about to be written, is *linked*: all that it reads gets a weak link back to
+it, and it moves to `context.named`. That is how a write finds the values that it would spoil, at a cost that
+does not grow with the number of unrelated arrays.
 
 The callers hold the context's lock.
 """
@@ -13,9 +14,9 @@ from typing import Any
 from weakref import ReferenceType, ref
 
 from ..cl.context import Context
-from ..codegen.structure import HELD, LINKED
+from ..codegen.structure import HELD
 from . import policy
-from .node import Node
+from .node import BIG_BUFFER, BIG_BYTES, Node
 
 MAX_STALE_LINKS = 64
 
@@ -30,25 +31,38 @@ class Claim(ReferenceType[Any]):
     node: "ReferenceType[Node]"
 
 
-def take_stock(context: Context, spared: Container[Node] = ()) -> list[Node]:
-    """Link the young values that are held, bar those about to be launched. Returns what calls for a launch.
+def take_stock(context: Context, spared: Container[Node] = (), to_link: int = 0) -> list[Node]:
+    """Note which values are held, bar those about to be launched. Link those with any of the bits `to_link`.
 
-    That is the results that were dropped unread, and the large buffers that only pending work keeps alive.
+    Returns what calls for a launch: the results that were dropped unread, and the large buffers that only
+    pending work keeps alive.
     """
     young, due = context.young, []
-    kept: list[Node] = []
-    while len(young) > len(kept):  # other threads may be recording
+    while young:
         batch, kept = young[:], []
         for node in batch:
             if node.form is None:
                 continue
-            if node in spared:
+            if node.holder() is None:
+                if not node.is_read:
+                    due.append(node)
+                elif node.state:
+                    node.state &= ~HELD
+            elif node in spared:
                 kept.append(node)
-            elif node.holder() is not None:
+            elif node.members & to_link or (node.members & BIG_BUFFER and node.layout.nbytes < BIG_BYTES):
                 _link(node)
-            elif not node.is_read:
-                due.append(node)
+            else:
+                node.state |= HELD
+                kept.append(node)
+        if len(kept) > policy.MAX_SURVIVORS:
+            for node in kept[: -policy.MAX_SURVIVORS // 2]:
+                if node not in spared:
+                    _link(node)
+                    kept.remove(node)
         young[: len(batch)] = kept
+        if len(young) == len(kept):  # or else another thread has recorded more
+            break
     while context.released:
         claim = context.released.pop()
         node = claim if type(claim) is Node else (link := getattr(claim, "node", None)) and link()
@@ -64,28 +78,26 @@ def take_stock(context: Context, spared: Container[Node] = ()) -> list[Node]:
 
 
 def _link(root: Node) -> None:
-    """An interrupt leaves the root young, so this is done again. Links that exist twice do no harm."""
-    found = [] if root.state else [root]
-    seen = {root}
-    for node in found:
-        link = ref(node)
-        for source in node.sources:
-            if source.users is None:
-                source.users = []
-            elif len(source.users) % MAX_STALE_LINKS == MAX_STALE_LINKS - 1:
-                _prune(source.users)
-            source.users.append(link)
-            if source.form is None:
-                if source.layout.nbytes >= policy.WATCHED_BYTES:
+    """Sources go first, so that whatever an interrupt leaves linked is linked all the way down."""
+    stack = [root]
+    while stack:
+        node = stack[-1]
+        if unlinked := [source for source in node.sources if source.users is None and source.form]:
+            stack += unlinked
+        elif stack.pop().users is None:
+            link = ref(node)
+            for source in node.sources:
+                if source.users is None:
+                    source.users = []
+                elif len(source.users) % MAX_STALE_LINKS == MAX_STALE_LINKS - 1:
+                    _prune(source.users)
+                source.users.append(link)
+                if source.form is None and source.layout.nbytes >= policy.WATCHED_BYTES:
                     _watch(source)
-            elif not source.state and source not in seen:
-                seen.add(source)
-                found.append(source)
+            node.users = []
     _watch(root)
+    root.state |= HELD
     root.context.named[root] = None
-    for node in reversed(found[1:]):
-        node.state = LINKED
-    root.state |= LINKED | HELD
 
 
 def _prune(users: list["ReferenceType[Node]"]) -> None:
@@ -104,10 +116,15 @@ def _watch(node: Node) -> None:
 
 def has_dropped(context: Context) -> bool:
     """Forget the young values that have died, and tell whether taking stock is due. Nothing is linked."""
-    young = context.young
-    batch = young[:]
-    kept = [
-        node for node in batch if node.form is not None and (node.holder() is not None or not node.is_read)
-    ]
+    young, is_due = context.young, bool(context.released)
+    batch, kept = young[:], []
+    for node in batch:
+        if node.form is None:
+            continue
+        if node.holder() is not None:
+            kept.append(node)
+        elif not node.is_read or node.state:
+            kept.append(node)
+            is_due = True
     young[: len(batch)] = kept
-    return bool(context.released) or len(kept) > policy.MAX_YOUNG or not all(node.holder() for node in kept)
+    return is_due or len(kept) > policy.MAX_YOUNG

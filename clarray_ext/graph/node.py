@@ -21,12 +21,18 @@ from ..cl.memory import Buffer
 from ..codegen.form import VIEW
 from ..codegen.structure import EXPORTED
 
-# `Node.members` has a bit for each pending operation under a node, so that shared parts count once. It is an
-# estimate: the bits are handed out in a cycle, and stay when part of the graph is computed.
-EXCUSES = 0b111  # the lowest bits count how often the graph was found to be no loop, and left to grow
-FIRST_MEMORY_BIT = 1024  # from here on they stand for buffers, one for each 512th of the device's memory
+# Each operation and each buffer has a bit, and `Node.members` has those of all that a node reads. So shared
+# parts count once, and one `&` can tell that a value does not read a buffer. It cannot tell that it does: the
+# bits are handed out in a cycle, and stay when part of the graph is computed.
+EXCUSED = 1  # the graph was found to be no loop, and is left to grow
+BIG_BUFFER = 2
+BIG_BYTES, WEIGHTY_BYTES = 1 << 22, 1 << 19
+FIRST_OPERATION_BIT = 60
+FIRST_MEMORY_BIT = 1080  # from here on, a buffer has a bit for each 512th of the device's memory
+OPERATIONS = (1 << FIRST_MEMORY_BIT) - (1 << FIRST_OPERATION_BIT)
 MEMORY_SHARES = 512
-operation_bits = cycle([1 << place for place in range(EXCUSES.bit_length(), FIRST_MEMORY_BIT)])
+operation_bit = cycle([1 << place for place in range(FIRST_OPERATION_BIT, FIRST_MEMORY_BIT)]).__next__
+_buffer_bit = cycle([1 << place for place in range(BIG_BUFFER.bit_length(), FIRST_OPERATION_BIT)]).__next__
 _memory_places = cycle(range(FIRST_MEMORY_BIT, FIRST_MEMORY_BIT + 2 * MEMORY_SHARES))
 ALL_MEMORY = ((1 << 2 * MEMORY_SHARES) - 1) << FIRST_MEMORY_BIT
 
@@ -46,6 +52,7 @@ class Facts:
 class Node:
     __slots__ = (
         "__weakref__",
+        "bit",
         "buffer",
         "context",
         "facts",
@@ -67,11 +74,14 @@ class Node:
     sources: "tuple[Node, ...]"
     scalars: tuple[Any, ...]
     buffer: Buffer
+    bit: int
     members: int
     state: int  # see codegen/structure.py
     holder: ReferenceType[Any]  # the storage that points here
     is_read: bool  # by anything, ever. If not, and nobody holds it, it is a dropped result
-    users: "list[ReferenceType[Node]] | None"  # the linked nodes that read it: see liveness.py
+    users: (
+        "list[ReferenceType[Node]] | None"  # the linked nodes that read it, if it is linked: see liveness.py
+    )
     facts: Facts | None
 
     @property
@@ -129,12 +139,16 @@ class Node:
 
     def settle(self, buffer: Buffer) -> None:
         """Become computed, and let go of the sources."""
-        context, was_linked = self.context, self.state
-        self.buffer, self.form, self.state = buffer, None, 0  # no call, so no interrupt, comes between these
+        bit = _buffer_bit()
+        # No call, so no interrupt, comes between these. Its earlier readers know it by its operation's bit.
+        self.buffer, self.form, self.state = buffer, None, 0
         self.sources = self.scalars = ()
-        self.members = _memory_bits(context, self.layout)
-        if was_linked:
-            context.named.pop(self, None)
+        self.members = bit
+        self.bit |= bit
+        if type(nbytes := self.layout.nbytes) is not int or nbytes >= WEIGHTY_BYTES:
+            self.members |= _weight(self)
+        if self.users is not None:
+            self.context.named.pop(self, None)
 
 
 def new_node(
@@ -144,6 +158,7 @@ def new_node(
     sources: tuple[Node, ...] = (),
     scalars: tuple[Any, ...] = (),
     members: int = 0,
+    bit: int = 0,
 ) -> Node:
     node = Node()
     node.context = context
@@ -151,6 +166,7 @@ def new_node(
     node.form = form
     node.sources = sources
     node.scalars = scalars
+    node.bit = bit
     node.members = members
     node.buffer = node.users = node.facts = None
     node.state = 0
@@ -164,15 +180,15 @@ def computed(context: Context, layout: Layout, buffer: Buffer = None) -> Node:
     if buffer is None:
         with context.lock:
             buffer = context.allocate(layout.nbytes)
-    node = new_node(context, layout, None, (), (), _memory_bits(context, layout))
-    node.buffer = buffer
+    node = new_node(context, layout, None)
+    node.settle(buffer)
     return node
 
 
-def _memory_bits(context: Context, layout: Layout) -> int:
-    nbytes = layout.nbytes
-    shares = (nbytes if type(nbytes) is int else peek(nbytes)) * MEMORY_SHARES // context.pool.limit
-    return shares and sum(1 << place for place in islice(_memory_places, min(shares, MEMORY_SHARES)))
+def _weight(node: Node) -> int:
+    nbytes = peek(node.layout.nbytes)
+    shares = min(nbytes * MEMORY_SHARES // node.context.pool.limit, MEMORY_SHARES)
+    return sum(1 << place for place in islice(_memory_places, shares)) | BIG_BUFFER * (nbytes >= BIG_BYTES)
 
 
 def downstream(start: Iterable[Node]) -> list[Node]:

@@ -3,31 +3,34 @@
 These choices change speed and memory, never a result. For those within one kernel, see codegen/limits.py.
 """
 
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from itertools import chain, islice
 
 from ..base.options import LOOP_OPS
+from ..cl.context import Context
 from ..codegen import limits
 from ..codegen.form import ELEMENTWISE
 from ..codegen.limits import CHEAP_OPS
 from ..codegen.plans import upstream
 from ..codegen.structure import EXPORTED
-from .node import EXCUSES, FIRST_MEMORY_BIT, Node, downstream, operation_bits
+from .node import BIG_BYTES, EXCUSED, OPERATIONS, Node, downstream
 
-MAX_YOUNG = 1024
+MAX_YOUNG, MAX_SURVIVORS = 1024, 32  # values that are not linked: between launches, and through one
 # Dropped results are looked for after so many elements' worth of operations. Each counts for some at least.
 PATIENCE, LEAST_EFFORT = 1 << 16, 1 << 11
 MAX_SIBLINGS, MAX_SEARCHED, MAX_OUTPUTS = 3, 32, 8
-MAX_SUSPECTS = 12  # recent named values that are looked at for the state of a loop
+MAX_RECENT = 12  # held values that are looked at for work in common
 WATCHED_BYTES = 1 << 16  # from which it matters that a buffer has lost its array
-PINNED_BYTES = 1 << 22  # a buffer this large is not kept alive just for a much smaller result
+# A big buffer is not kept alive just for a much smaller result.
 MAX_PINNED = 1 << 26  # nor a smaller one, if one such for each named value would come to this
+COUNTING_ERROR = 2  # operations that `members` may miss. Cuts go by a true count, so that they recur exactly
+LEAST_REPEATS = 2.5  # of each kind of operation, on average, in a loop
 MEMORY_SHARE = 8  # buffers that only one graph keeps alive may take this part of the memory
 
 
 def _shared(one: Node, other: Node) -> int:
     """Roughly how many operations two graphs have in common."""
-    return (one.members & other.members & (1 << FIRST_MEMORY_BIT) - 1).bit_count()
+    return (one.members & other.members & OPERATIONS).bit_count()
 
 
 def _can_join(node: Node, root: Node) -> bool:
@@ -36,22 +39,38 @@ def _can_join(node: Node, root: Node) -> bool:
 
 def parts(root: Node, earlier: Sequence[Node]) -> list[Node]:
     """Those of some wanted values, listed oldest first, that the kernel for `root` evaluates anyway."""
-    inside = [n for n in reversed(earlier) if n.members & root.members == n.members and _can_join(n, root)]
+    inside = [n for n in reversed(earlier) if n.bit & root.members and _can_join(n, root)]
     return inside[: 2 * MAX_OUTPUTS] if root.form.kind == ELEMENTWISE else []
 
 
-def siblings(root: Node, others: Collection[Node]) -> list[Node]:
-    """Those of `others` that are finished results and share real work with `root`."""
-    if root.members.bit_count() <= CHEAP_OPS or len(others) > MAX_SEARCHED or root.layout.size < limits.LARGE:
+def siblings(root: Node, others: Sequence[Node] | None = None) -> list[Node]:
+    """The finished results that share real work with `root`: among `others`, or else the held values."""
+    if root.layout.size < limits.LARGE or root.form.kind != ELEMENTWISE:
         return []
     found = [
         node
-        for node in others
+        for node in (held(root.context, MAX_SEARCHED) if others is None else others)
         if not node.is_read
+        and not node.members & root.bit
         and _can_join(node, root)
-        and CHEAP_OPS <= _shared(node, root) < _shared(root, root)
+        and _shared(node, root) > CHEAP_OPS
     ]
-    return found[:MAX_SIBLINGS] if root.form.kind == ELEMENTWISE else []
+    return found[:MAX_SIBLINGS]
+
+
+def with_epilogue(reduction: Node, later: Node) -> Node:
+    """What a reduction's kernel should go on to compute, now that a later reduction makes it run."""
+    size, bit = reduction.layout.size, reduction.bit
+    node: Node | None = later
+    while node is not None and node is not reduction:
+        if node is not later and node.form.kind == ELEMENTWISE and node.layout.size == size:
+            return node
+        node = next((source for source in node.sources if source.members & bit and source.form), None)
+    for node in reversed(reduction.context.young[-MAX_RECENT:]):
+        # A value that is built on the reduction, and is no larger, such as a running total.
+        if node.members & bit and node.form and node.layout.size == size and node.is_held:
+            return node if node.form.kind == ELEMENTWISE else reduction
+    return reduction
 
 
 def still_wanted(dropped: Node) -> list[Node]:
@@ -62,17 +81,17 @@ def still_wanted(dropped: Node) -> list[Node]:
     return [
         source
         for source in dropped.sources
-        if source.state
+        if source.is_pending
         and source.members.bit_count() > CHEAP_OPS
         and _can_join(source, dropped)
         and not source.is_held
-        and any(reader is not dropped for reader in source.readers())
+        and any(node.members & source.bit for node in held(dropped.context, MAX_RECENT))
     ]
 
 
 def is_worth_freeing(node: Node) -> bool:
     nbytes = node.layout.nbytes
-    return nbytes >= PINNED_BYTES or nbytes * len(node.context.named) >= MAX_PINNED
+    return nbytes >= BIG_BYTES or nbytes * len(node.context.named) >= MAX_PINNED
 
 
 def pinning_readers(node: Node) -> list[Node]:
@@ -88,45 +107,49 @@ def next_cuts(node: Node, limit: int) -> list[list[Node]]:
     """
     if limit == 1:
         return [[node]]
-    excuses, nodes = node.members & EXCUSES, []
-    is_over = False
-    if not excuses or node.members >> FIRST_MEMORY_BIT or node.members.bit_count() > limit:
-        nodes = upstream([node])
-        buffers = [n for n in nodes if n.form is None]
-        if any(n.state & EXPORTED for n in buffers):
-            return [[node]]
-        earlier = [n for n in nodes[:-1] if n.is_pending]
-        pinned = sum(n.layout.nbytes for n in buffers if not n.is_held)
-        is_over = bool(earlier) and (
-            len(earlier) >= limit or pinned > node.context.pool.limit // MEMORY_SHARE
-        )
-        if len(earlier) + CHEAP_OPS < _shared(node, node) or (not is_over and limit < LOOP_OPS):
-            _recount(nodes)
-        if not is_over and len(earlier) + CHEAP_OPS < LOOP_OPS << excuses.bit_count():
-            return []
+    nodes = upstream([node])
+    recount(nodes)
+    buffers = [n for n in nodes if n.form is None]
+    if any(n.state & EXPORTED for n in buffers):
+        return [[node]]
+    earlier = [n for n in nodes[:-1] if n.is_pending]
+    pinned = sum(n.layout.nbytes for n in buffers if not n.is_held)
+    is_over = len(earlier) >= limit or pinned > node.context.pool.limit // MEMORY_SHARE
+    if not earlier or not (is_over or len(earlier) + 1 + COUNTING_ERROR >= LOOP_OPS):
+        return []
     least_past = max(min(limit, LOOP_OPS) // 2, 2)
-    recent = _held(node, None if is_over else MAX_SUSPECTS)
-    if any(_shared(n, node) >= least_past and _has_nameless_past(n, least_past) for n in recent):
-        return _grouped([n for n in reversed(_held(node)) if _has_nameless_past(n, least_past // 2)])
+    if (is_over or _repeats(earlier)) and any(
+        n.is_held and _has_nameless_past(n, least_past) for n in earlier
+    ):
+        is_due = is_over or len(earlier) >= LOOP_OPS
+        state = reversed(held(node.context)) if is_due else ()
+        return _grouped([n for n in state if _has_nameless_past(n, least_past // 2)])
     if is_over:
         return [[max(earlier, key=lambda n: _shared(n, n))]]
-    for member in (node, *nodes, *recent):
-        member.members |= (excuses << 1 | 1) & EXCUSES if member.is_pending else 0
+    for member in (node, *earlier):
+        member.members |= EXCUSED
     return []
 
 
-def _held(node: Node, most: int | None = None) -> list[Node]:
-    """The pending values that arrays hold in a node's context, newest first."""
-    known = (*node.context.named, *node.context.young)
-    return [*islice((n for n in reversed(known) if n.holder() is not None and n.is_pending), most)]
+def _repeats(nodes: list[Node]) -> bool:
+    kinds = {(node.form, *[source.form for source in node.sources]) for node in nodes}
+    return LEAST_REPEATS * len(kinds) <= len(nodes)
 
 
-def _recount(nodes: list[Node]) -> None:
+def held(context: Context, most: int | None = None) -> list[Node]:
+    """The pending values that arrays hold, newest first."""
+    known = chain(reversed(context.young), reversed(context.named))
+    return [*islice((n for n in known if n.holder() is not None and n.is_pending), most)]
+
+
+def recount(nodes: Sequence[Node]) -> None:
+    """Drop the bits of work that has been done. Sources are listed first."""
     for node in nodes:
         if node.form is not None:
-            node.members = next(operation_bits) if node.is_pending else 0
+            members = node.bit
             for source in node.sources:
-                node.members |= source.members
+                members |= source.members
+            node.members = members
 
 
 def _has_nameless_past(node: Node, length: int) -> bool:

@@ -15,14 +15,13 @@ from ..base.tracing import cached_on_sizes
 from ..cl.context import Context, current_context
 from ..codegen.casts import cast_op, copy_op
 from ..codegen.form import INDEX_FORM, OPAQUE, VIEW_FORM, Form, elementwise_form
-from ..codegen.map import design_nothing
 from ..codegen.op import Op, Pointer
+from ..codegen.plans import upstream
 from . import policy
-from .launcher import catch_up, compute_together, launch, launch_dropped, mixed_contexts
-from .node import EXCUSES, FIRST_MEMORY_BIT, Node, new_node, operation_bits
-from .policy import LEAST_EFFORT
+from .launcher import catch_up, compute_together, launch_dropped, mixed_contexts
+from .node import EXCUSED, FIRST_MEMORY_BIT, OPERATIONS, Node, new_node, operation_bit
+from .policy import COUNTING_ERROR, LEAST_EFFORT
 
-_ALLOWED = [LOOP_OPS << excuses.bit_count() for excuses in range(EXCUSES + 1)]
 _ANY_MEMORY = 1 << FIRST_MEMORY_BIT
 
 
@@ -32,27 +31,27 @@ def record(
     """A pending node. The scalars have been through the form's converters."""
     if form.needs_float64 and not context.device.float64:
         raise Unsupported(f"{form.op.name} needs float64, which {context.device} lacks")
-    members = next(operation_bits)
+    members = bit = operation_bit()
     for source in sources:
         if source.context is not context:
             raise mixed_contexts(context, source.context)
         members |= source.members
         source.is_read = True
-    node = new_node(context, layout, form, sources, scalars, members)
+    node = new_node(context, layout, form, sources, scalars, members, bit)
     if not context.is_rehearsal:
         context.patience -= layout.size + LEAST_EFFORT
         if context.patience < 0:
             launch_dropped(context)
-    count = members.bit_count()
-    if count >= current_options().review_from:
-        _review(node, count)
+    if members.bit_count() >= current_options().review_from:
+        _review(node)
     return node
 
 
-def _review(node: Node, count: int) -> None:
+def _review(node: Node) -> None:
     """Compute part of a graph that has grown large."""
     members, limit = node.members, current_options().graph_limit
-    if count < limit and count < _ALLOWED[members & EXCUSES] and members < _ANY_MEMORY:
+    allowed = limit if members & EXCUSED or limit < LOOP_OPS else LOOP_OPS
+    if (members & OPERATIONS).bit_count() + COUNTING_ERROR < allowed and members < _ANY_MEMORY:
         return
     with node.context.lock:
         while node.form is not None and (cuts := policy.next_cuts(node, limit)):
@@ -60,7 +59,6 @@ def _review(node: Node, count: int) -> None:
             for cut in cuts:
                 if waiting := [member for member in cut if member.form is not None]:
                     compute_together(waiting, may_take=True)
-            node.members &= ~EXCUSES  # so that it is counted again
 
 
 def follow_reduction(node: Node) -> Node:
@@ -82,13 +80,13 @@ def follow_reduction(node: Node) -> Node:
 
 
 def _compute_before(earlier: Node, later: Node) -> None:
-    """If the later reduction reads it, the planner picks how much of the work in between goes with it."""
-    if earlier.members & later.members == earlier.members:
-        launch(later.context, design_nothing, (), later.sources[:1])
-    if earlier.form is not None and later.context.latest_reduction is not None:
-        catch_up(later.context, (earlier,))
-        if earlier.form is not None:
-            compute_together([earlier])
+    goal = policy.with_epilogue(earlier, later)
+    goal.is_read = True
+    catch_up(later.context, (goal,))
+    if goal.form is not None:
+        compute_together([goal])
+    if later.members & earlier.bit:
+        policy.recount(upstream([later]))
 
 
 def produce(make: Callable[..., Node], layout: Layout, sources: Sequence[Node], *settings: Any) -> Node:

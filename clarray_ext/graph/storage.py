@@ -32,7 +32,7 @@ class Storage:
         self.node, old.holder = node, NOBODY
         if old.form is None:
             old.state |= SUPERSEDED
-        if old.state if old.form is not None else old.users:
+        if old.users is not None:
             context.released.append(old)
 
 

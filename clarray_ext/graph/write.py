@@ -1,5 +1,7 @@
 """Every mutation of an array goes through here."""
 
+from functools import lru_cache
+
 from ..base.layout import Layout, broadcast, dense_like
 from ..base.tracing import identity_of
 from ..cl.memory import Buffer
@@ -10,7 +12,7 @@ from ..codegen.plans import bind
 from ..codegen.structure import EXPORTED
 from . import policy
 from .launcher import catch_up, compute, compute_all, compute_together, mixed_contexts, run
-from .node import ALL_MEMORY, Node, computed, downstream, operation_bits
+from .node import ALL_MEMORY, Node, computed, downstream
 from .record import cast_form, convert, view
 from .storage import READ_ONLY, Storage, View
 
@@ -49,9 +51,9 @@ def write_at(storage: Storage, layout: Layout, offset: int, value: Node) -> None
         if value.layout.dtype is not layout.dtype:  # now, in case the device cannot do this cast
             value = convert(value, dense_like(value.layout, layout.dtype))
         # The value is most likely a temporary, which is not worth linking. See `_launch_write`.
-        catch_up(context, (old, value) if fits else (old,))
+        catch_up(context, (old, value) if fits else (old,), old.bit)
         if old.form is not None:
-            compute_together([old, *policy.siblings(old, context.named)])
+            compute_together([old, *policy.siblings(old)])
         keep_old = False
         if old.users and (touched := _touched_readers(old, layout, offset)):
             keep_old = _is_worth_patching(old, layout, offset, touched)
@@ -77,19 +79,18 @@ def _launch_write(storage: Storage, target: Node, value: Node, keep_old: bool) -
         storage.replace(new)
         return
     old.will_change()
-    if value.state or value.form is None or not (plan.reads_target or plan.reduces) or not value.is_held:
+    if not plan.reads_target or value.users is not None or value.holder() is None:
         run(plan, nodes, arguments, job)
         return
     # The value may have a name after all, and its sources are about to change. Its elements will be in the
     # target, so it reads them there from now on.
-    form, members = cast_form(value.layout.dtype, value.layout.dtype), next(operation_bits) | old.members
-    accepted = context.accepted
+    form, accepted = cast_form(value.layout.dtype, value.layout.dtype), context.kernels.accepted
     try:
         run(plan, nodes, arguments, job)
-        accepted = -1
     finally:
-        if accepted < 0 or context.accepted != accepted:
-            value.form, value.sources, value.scalars, value.members = form, (target,), (), members
+        if context.kernels.accepted != accepted and value.form is not None:
+            value.form, value.sources, value.scalars = form, (target,), ()
+            value.members = value.bit | old.members
 
 
 def _is_worth_patching(old: Node, layout: Layout, offset: int, readers: list[Node]) -> bool:
@@ -104,11 +105,13 @@ def _is_worth_patching(old: Node, layout: Layout, offset: int, readers: list[Nod
 
 def _compute_readers(old: Node, layout: Layout, offset: int, value: Node) -> None:
     """Compute the named values that a write would change."""
-    if value.state and value.is_pending and value.is_held and value in downstream(old.readers()):
+    if value.is_pending and value.is_held and value in downstream(old.readers()):
         compute_together([value])  # most likely it is the only one
     while True:
         held = [node for node in downstream(_touched_readers(old, layout, offset)) if node.is_held]
-        catch_up(old.context, (value,) if value.layout.shape == layout.shape else ())  # other threads' too
+        catch_up(
+            old.context, (value,) if value.layout.shape == layout.shape else (), old.bit
+        )  # other threads'
         if not held:
             return
         compute_all(held[::-1])
@@ -128,7 +131,7 @@ def writable_storage(storage: Storage) -> Buffer:
     node = storage.node
     with node.context.lock:
         compute(node)
-        catch_up(node.context)
+        catch_up(node.context, (), node.bit)
         if node.users:
             compute_all([reader for reader in downstream(node.readers()) if reader.is_held][::-1])
         node.will_change()
@@ -142,7 +145,7 @@ def export_buffer(target: View) -> Buffer:
         buffer, node = writable_buffer(target), target._storage.node
         context.share_queue()
         node.state |= EXPORTED
-        node.members = ALL_MEMORY  # so that every graph which reads it is reviewed at once
+        node.members |= ALL_MEMORY  # so that every graph which reads it is reviewed at once
     return buffer
 
 
@@ -160,6 +163,7 @@ def may_overlap(one: View, other: View) -> bool:
     return _may_meet(one._layout, one._offset, other._layout, other._offset)
 
 
+@lru_cache(1024)
 def _may_meet(one: Layout, start: int, other: Layout, other_start: int) -> bool:
     """In bytes, with each element as one more axis, since the dtypes may differ."""
     sizes = one.dtype.itemsize, other.dtype.itemsize
@@ -184,4 +188,4 @@ def _is_touched(reader: Node, layout: Layout, offset: int) -> bool:
         start + read.high < offset + layout.low or offset + layout.high < start + read.low
     ):
         return False
-    return _may_meet(read, start, layout, offset)
+    return _may_meet(read, start - offset, layout, 0) if read.dtype is layout.dtype else True

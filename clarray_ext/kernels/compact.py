@@ -29,13 +29,15 @@ def compact(mask: Node, values: Node, dtype: DType) -> Node:
         counts = computed(context, dense(INT64, (splits,)))
         launch(context, _design, (BOOL, span, splits), [mask], (counts.buffer, counts.buffer))
         starts = np.concatenate([[0], download(counts).cumsum()])
-        counted = int(starts[-1]), upload(context, starts)
+        # A GPU reads only where each span starts, and the board starts with zeros.
+        is_zero = splits == 1 and not context.device.is_cpu
+        counted = int(starts[-1]), context.board if is_zero else upload(context, starts).buffer
         if mask.form is None:
             mask.learn().counts = counted
     total, table = counted
     result = computed(context, dense(dtype, (total,)))
     if total:
-        launch(context, _design, (dtype, span, splits), [mask, values], (table.buffer, result.buffer))
+        launch(context, _design, (dtype, span, splits), [mask, values], (table, result.buffer))
     return result
 
 

@@ -10,7 +10,8 @@ INLINE void add_wide(global void *element, ulong value) {
 #endif
 
 KERNEL {
-    index_t first = get_global_id(0) * span;
+    // OWNERS: every work-item goes through all the values, and stores those whose places are its own.
+    index_t first = OWNERS ? 0 : get_global_id(0) * span;
     if (first >= a_length) return;
     index_t end = first + min(span, a_length - first);
     for (index_t i = first; i < end; i += LANES) {
@@ -29,6 +30,7 @@ KERNEL {
             if (!selected[lane]) continue;
 #endif
             index_t place = origin + places[lane];
+            if (OWNERS && (place & (get_global_size(0) - 1)) != get_global_id(0)) continue;
 #ifdef ATOMIC
             ATOMIC((global target_t *)out + place, values[lane]);
 #elif COMBINES

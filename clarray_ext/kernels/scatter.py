@@ -3,6 +3,7 @@
 from math import prod
 
 from ..base.dtypes import BOOL, INT64, DType
+from ..base.integers import ceil_div, next_power_of_two
 from ..codegen.casts import cast_op
 from ..codegen.design import Design
 from ..codegen.loader import MAX_LANES, make_loader
@@ -15,6 +16,7 @@ from ..graph.storage import View
 from ..graph.write import writable_buffer
 from .spans import group_size, share_out
 
+MAX_OWNERS = 1 << 14  # threads
 _ATOMICS = {
     "add": "atomic_add",
     "subtract": "atomic_sub",
@@ -40,7 +42,7 @@ def scatter(
 
     The values and the mask broadcast to the offsets, which are not checked. With `combine`, an element
     becomes `combine(element, value)`. Offsets may repeat only with equal values, or `in_order`: then
-    one work-item does everything. With an `atomic` in place of `combine`, they may repeat freely.
+    a work-item goes through all of them. With an `atomic` in place of `combine`, they may repeat freely.
     """
     if not offsets.layout.size:
         return
@@ -80,15 +82,22 @@ def _design(
     flow = lower(graph, range(len(graph.roots)), dtypes=[offset, value, BOOL])
     size, lanes = prod(flow.shape), MAX_LANES if device.is_cpu else 1
     span = size if in_order else share_out(device, 1, size, lanes)[0] if device.is_cpu else 1
+    has_owners = in_order and not device.is_cpu
+    owners = next_power_of_two(min(reach, size, MAX_OWNERS) // group_size(device)) if has_owners else 0
     return Design(
         "scatter",
         read_source(__file__, "scatter.cl"),
-        groups=-(-size // (span * group_size(device))),
+        groups=owners or ceil_div(size, span * group_size(device)),
         group_size=group_size(device),
         loaders=[make_loader("a", flow, [range(len(flow.shape))], lanes, device)],
         parameters={"out": BUFFER, "origin": INT64},
         sizes={"span": span, "reach": max(reach, span * group_size(device))},
-        defines={"LANES": lanes, "MASKED": int(len(graph.roots) > 2), "COMBINES": int(bool(combine))}
+        defines={
+            "OWNERS": int(has_owners),
+            "LANES": lanes,
+            "MASKED": int(len(graph.roots) > 2),
+            "COMBINES": int(bool(combine)),
+        }
         | ({"ATOMIC": atomic} if atomic else {}),
         types={
             "offset": (offset, lanes),

@@ -25,7 +25,7 @@ from .indexing import checked_along_axis, in_range, integer_indices
 from .selection import Selection, is_array, parse_key, pick, positions, select, split_key, unravel
 from .shape import broadcast_to, moveaxis
 
-IN_ORDER_UP_TO = 64  # elements that one GPU thread writes sooner than their indices could be sorted
+IN_ORDER_UP_TO = 4096  # elements that a GPU thread goes through sooner than their indices could be sorted
 
 
 def assign(selection: Selection, value: Any) -> None:
@@ -46,7 +46,7 @@ def assign(selection: Selection, value: Any) -> None:
 
 
 def one_by_one(values: CLArray) -> bool:
-    """Whether a single work-item is the fastest way to honour the order of repeated indices."""
+    """Whether going through them in order is the fastest way to honour the order of repeated indices."""
     return values.device.is_cpu or values.size <= IN_ORDER_UP_TO
 
 

@@ -176,10 +176,11 @@ def combine_at(ufunc: np.ufunc, op: Op, selection: Selection, operand: CLArray) 
     if not values.size:
         return
     starts = selection.starts().reshape(-1)
-    if selection.distinct or one_by_one(values):
+    atomic = atomic_for(op, base.dtype)
+    if selection.distinct or (one_by_one(values) and (base.device.is_cpu or not atomic)):
         offsets = spread(selection, starts)
         scatter(base, offsets._value(), values._value(), combine=op, in_order=not selection.distinct)
-    elif atomic := atomic_for(op, base.dtype):
+    elif atomic:
         scatter(base, spread(selection, starts)._value(), values._value(), atomic=atomic)
     else:
         _combine_runs(ufunc, op, selection, starts, values)
