@@ -10,6 +10,7 @@ GPU_OPERATIONS_PER_BYTE, CPU_OPERATIONS_PER_BYTE = 8, 2  # that take as long as 
 LARGE = 1 << 16  # elements from which a pass over memory costs more than a few microseconds of planning
 GPU_SMALL = 1 << 18  # elements that a GPU takes in about the time of a launch, however it reads them
 GPU_BRIEF_BYTES, CPU_BRIEF_BYTES = 1 << 23, 1 << 16  # written and read back in the time of a launch
+CPU_STORABLE_BYTES = 1 << 20  # written to the cache
 
 
 class ComputeFirst(Exception):
@@ -46,21 +47,30 @@ def worth_storing(graph: Graph, can_store: bool) -> set[int]:
 
     It is also stored if it is built on work that was evaluated before and has lost its name. That is a
     loop which reads its state each round, and whose graph would otherwise grow.
+
+    A small value is stored sooner, if that takes no launch. It costs next to nothing, and each statement of a
+    program then gives the same short kernel every round, which saves builds.
     """
     stored: set[int] = set()
     history: set[int] = set()
+    storable = CPU_STORABLE_BYTES if graph.device.is_cpu else GPU_BRIEF_BYTES
     per_byte = CPU_OPERATIONS_PER_BYTE if graph.device.is_cpu else GPU_OPERATIONS_PER_BYTE
     for position, entry in enumerate(graph.entries):
         seen = (entry.state & SEEN) // SEEN_ONCE if entry.is_pending else 0
         has_history = not history.isdisjoint(entry.sources)
-        if entry.is_pending and entry.state & HELD and (seen or has_history):
+        if entry.is_pending and entry.state & HELD and not entry.form.design:
             parts, layout = [graph.entries[p] for p in graph.below[position]], entry.layout
+            is_cheap = sum(part.is_pending for part in parts) <= CHEAP_OPS
             reads = sum(part.layout.nbytes for part in parts if part.form is None)
-            excess = max(reads, graph.cost(position) * layout.size / per_byte) - layout.nbytes
-            price = layout.nbytes * (0 if entry.state & SEEN == SEEN else 1 if can_store else 2)
-            if seen * excess > price or (has_history and sum(part.is_pending for part in parts) > CHEAP_OPS):
+            if not is_cheap and (has_history or (can_store and layout.nbytes <= storable)):
                 stored.add(position)
                 continue
+            if seen:
+                excess = max(reads, graph.cost(position) * layout.size / per_byte) - layout.nbytes
+                price = layout.nbytes * (0 if entry.state & SEEN == SEEN else 1 if can_store else 2)
+                if seen * excess > price or (can_store and excess >= 0 and layout.nbytes <= storable):
+                    stored.add(position)
+                    continue
         if has_history or (seen and not entry.state & HELD):
             history.add(position)
     return stored

@@ -1,6 +1,6 @@
 """The map skeleton, which computes pending nodes and writes values through views."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from ..base.tracing import derive
 from . import limits
 from .design import Design
 from .form import OPAQUE
-from .loader import AFTER_LEAD, AT_MULTIPLES, Loader, make_loader, vector_lanes
+from .loader import AFTER_LEAD, ANYWHERE, AT_MULTIPLES, Loader, make_loader, vector_lanes
 from .lowering import Access, Flow, Known, buffer_access, lower, lower_entries
 from .op import read_source
 from .structure import BUFFER, Graph
@@ -66,11 +66,15 @@ def lower_goal(
     outputs = {} if target else {p: broadcast_strides(graph.entries[p].layout, shape) for p in wanted}
     outputs |= {position: strides for position, strides in flow.stored.items() if position not in outputs}
     flow.results = flow.results[: bool(target)] + [steps[position] for position in outputs]
-    stores = [
+    stores = output_stores(graph, outputs, first)
+    return flow, [target, *stores] if target else stores, list(outputs)
+
+
+def output_stores(graph: Graph, outputs: Mapping[int, Shape], first: int) -> list[Access]:
+    return [
         Access(f"out{number}", graph.entries[position].layout.dtype, strides)
         for number, (position, strides) in enumerate(outputs.items(), first)
     ]
-    return flow, [target, *stores] if target else stores, list(outputs)
 
 
 def with_outputs(design: Design, outputs: Sequence[int]) -> Design:
@@ -79,8 +83,9 @@ def with_outputs(design: Design, outputs: Sequence[int]) -> Design:
     return design
 
 
-def store_calls(loader: str, count: int, place: str = "i, full") -> str:
-    return " ".join(f"{loader}_store{k}(row, {place}, values.v{k});" for k in range(count))
+def store_calls(loader: str, count: int, place: str = "row, i, full", first: int = 0) -> str:
+    """C that stores a loader's results, from the number `first`, which are in the variable `values`."""
+    return " ".join(f"{loader}_store{k}({place}, values.v{first + k});" for k in range(count))
 
 
 def design_assign(graph: Graph) -> Design:
@@ -120,9 +125,14 @@ def design_map(graph: Graph, flow: Flow, stores: list[Access], may_be_tiny: bool
     if across is not None:
         outer = [*(axis for axis in outer if axis != across), across]
     flat = len(merge_axes(shape, inner, walks)[0]) <= 1
-    loader = make_loader(
-        "a", flow, [outer, inner], lanes, device, stores=stores, starts=AFTER_LEAD if flat else AT_MULTIPLES
-    )
+    starts = AFTER_LEAD if flat else AT_MULTIPLES
+    if (
+        prod(shape) < limits.LARGE
+        and device.is_cpu
+        and not any(getattr(s.what, "run_code", None) for s in flow.steps)
+    ):
+        starts = ANYWHERE  # so that one kernel serves every size
+    loader = make_loader("a", flow, [outer, inner], lanes, device, stores=stores, starts=starts)
     rows, length = _extent(shape, outer), _extent(shape, inner)
     band_step = 0
     if across is None and outer and flow.cost > HEAVY_COST and _has_column_work(flow, outer):

@@ -8,7 +8,6 @@ from itertools import chain, islice
 
 from ..base.options import LOOP_OPS
 from ..cl.context import Context
-from ..codegen import limits
 from ..codegen.form import ELEMENTWISE
 from ..codegen.limits import CHEAP_OPS
 from ..codegen.plans import upstream
@@ -18,7 +17,7 @@ from .node import BIG_BYTES, EXCUSED, OPERATIONS, Node, downstream
 MAX_YOUNG, MAX_SURVIVORS = 1024, 32  # values that are not linked: between launches, and through one
 # Dropped results are looked for after so many elements' worth of operations. Each counts for some at least.
 PATIENCE, LEAST_EFFORT = 1 << 16, 1 << 11
-MAX_SIBLINGS, MAX_SEARCHED, MAX_OUTPUTS = 3, 32, 8
+MAX_SEARCHED, MAX_OUTPUTS = 32, 8
 MAX_RECENT = 12  # held values that are looked at for work in common
 WATCHED_BYTES = 1 << 16  # from which it matters that a buffer has lost its array
 # A big buffer is not kept alive just for a much smaller result.
@@ -45,7 +44,7 @@ def parts(root: Node, earlier: Sequence[Node]) -> list[Node]:
 
 def siblings(root: Node, others: Sequence[Node] | None = None) -> list[Node]:
     """The finished results that share real work with `root`: among `others`, or else the held values."""
-    if root.layout.size < limits.LARGE or root.form.kind != ELEMENTWISE:
+    if root.members.bit_count() <= CHEAP_OPS or root.form.kind != ELEMENTWISE:
         return []
     found = [
         node
@@ -55,7 +54,7 @@ def siblings(root: Node, others: Sequence[Node] | None = None) -> list[Node]:
         and _can_join(node, root)
         and _shared(node, root) > CHEAP_OPS
     ]
-    return found[:MAX_SIBLINGS]
+    return found[: MAX_OUTPUTS - 1]
 
 
 def with_epilogue(reduction: Node, later: Node) -> Node:

@@ -26,11 +26,12 @@ INLINE states merge_states(states a, states b) { states c = MERGE(a, b, _v); ret
 INLINE state merge_state(state a, state b) { state c = MERGE(a, b, _t); return c; }
 
 INLINE states fetch(PARAMETERS, index_t k, index_t r, bool full) {
-    a_values loaded = ALONG ? a_load(k, r, full) : a_load(r, k, full);
+    a_values values = ALONG ? a_load(k, r, full) : a_load(r, k, full);
+    STORE_READ
     states s;
-    s.value = loaded.v0;
+    s.value = values.v0;
 #if RESUMES && HAS_EXTRA
-    s.extra = loaded.v1;
+    s.extra = values.v1;
 #elif INDEXED
     s.extra = extra_splat(r) + (ALONG ? LANE_NUMBERS : extra_splat(0));
 #else

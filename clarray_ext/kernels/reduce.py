@@ -22,7 +22,7 @@ from ..codegen.design import Design
 from ..codegen.form import REDUCTION, Form
 from ..codegen.loader import ANYWHERE, AT_MULTIPLES, make_loader, vector_lanes
 from ..codegen.lowering import lower_entries
-from ..codegen.map import Goal, lower_goal, store_calls, with_outputs
+from ..codegen.map import Goal, lower_goal, output_stores, store_calls, with_outputs
 from ..codegen.op import TRANSCENDENTAL, Op, read_source
 from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import launch
@@ -189,9 +189,9 @@ def _share_out(
 
 
 def _design_partials(graph: Graph, reducer: Reducer, axes: Shape, resumes: bool) -> Design:
-    design = _design(graph, graph.roots, reducer, axes, resumes)
+    design = _design(graph, graph.roots, reducer, axes, resumes, 0)
     design.parameters = {"out": BUFFER, "out_extra": BUFFER, "identity": reducer.dtypes[0]}
-    return design
+    return with_outputs(design, design.outputs)
 
 
 def _design_results(graph: Graph, position: int, goal: Goal) -> Design | None:
@@ -206,7 +206,8 @@ def _design_results(graph: Graph, position: int, goal: Goal) -> Design | None:
     flow, stores, stored = lower_goal(graph, goal, {position: ("reduced", None)})
     if position not in flow.known:
         return None
-    design = _design(graph, entry.sources, *entry.form.detail)
+    reducer, axes, resumes = entry.form.detail
+    design = _design(graph, entry.sources, reducer, axes, resumes, len(stored))
     order = sorted(range(len(goal.shape)), key=lambda axis: -flow.known[position][axis])
     design.loaders = [*design.loaders, make_loader("b", flow, [[], order], 1, graph.device, stores=stores)]
     design.variables = {"reduced": entry.layout.dtype}
@@ -220,13 +221,17 @@ def _design_results(graph: Graph, position: int, goal: Goal) -> Design | None:
     design.parameters = {"board": BUFFER} if design.uses_board else {}
     design.reads_first = not goal.shape
     design.may_chain = not graph.device.is_cpu and not design.uses_board and design.groups == 1
-    return with_outputs(design, stored)
+    return with_outputs(design, [*stored, *design.outputs])
 
 
-def _design(graph: Graph, sources: Sequence[int], reducer: Reducer, axes: Shape, resumes: bool) -> Design:
+def _design(
+    graph: Graph, sources: Sequence[int], reducer: Reducer, axes: Shape, resumes: bool, first: int
+) -> Design:
+    """Its outputs are the named values that it stores as it reads them, from the buffer number `first`."""
     device, layout, dtypes = graph.device, graph.entries[sources[0]].layout, reducer.dtypes
     shape, plan = layout.shape, _plan_pass(layout, reducer, axes, resumes, device)
-    flow = lower_entries(graph, sources, shape, dtypes=dtypes)
+    flow = lower_entries(graph, sources, shape, dtypes=dtypes, can_store=True)
+    stores = output_stores(graph, flow.stored, first)
     lanes = pin(vector_lanes(device, flow.widest) if reducer.exact and plan.along else plan.lanes)
     starts = ANYWHERE if not device.is_cpu and layout.size <= limits.GPU_SMALL else AT_MULTIPLES
     groups = [plan.kept, plan.reduced] if plan.along else [plan.reduced, plan.kept]
@@ -244,7 +249,8 @@ def _design(graph: Graph, sources: Sequence[int], reducer: Reducer, axes: Shape,
         read_source(__file__, "reduce.cl"),
         groups=blocks * plan.splits,
         group_size=group_size,
-        loaders=[make_loader("a", flow, groups, lanes, device, starts=starts)],
+        loaders=[make_loader("a", flow, groups, lanes, device, stores=stores, starts=starts)],
+        outputs=list(flow.stored),
         sizes={
             "outputs": outputs,
             "length": length,
@@ -255,6 +261,7 @@ def _design(graph: Graph, sources: Sequence[int], reducer: Reducer, axes: Shape,
             "blocks": blocks,
         },
         defines={
+            "STORE_READ": store_calls("a", len(stores), "ALONG ? k : r, ALONG ? r : k, full", len(sources)),
             "LANES": lanes,
             "TILE": CPU_TILE if device.is_cpu else 1,
             "ALONG": int(plan.along),

@@ -150,10 +150,8 @@ class _Kernel:
         widest = max(flow.widest, *(store.dtype.itemsize for store in stores))
         self._add_loader(name, flow, vector_lanes(self.graph.device, widest) if is_wide else 1, stores)
         self.outputs += stored
-        place = "i, full" if is_wide else "0, true"
-        return (
-            f"{{ {name}_values values = {name}_load(row, {place}); {store_calls(name, len(stores), place)} }}"
-        )
+        place = "row, i, full" if is_wide else "row, 0, true"
+        return f"{{ {name}_values values = {name}_load({place}); {store_calls(name, len(stores), place)} }}"
 
     def _add_reduction(self, name: str, reducer: Reducer, lanes: int) -> None:
         self.types |= {f"{name}_value": (reducer.dtypes[0], lanes), f"{name}_result": (reducer.result, 1)}
