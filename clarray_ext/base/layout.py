@@ -398,8 +398,9 @@ def indexed(layout: Layout, key: Any) -> tuple[Layout, int, bool] | None:
             return None
         strided_ghost(layout)[key]  # raises it in NumPy's words
         raise
-    lengths += shape[axis:]
-    steps += strides[axis:]
+    if axis < len(shape):
+        lengths += shape[axis:]
+        steps += strides[axis:]
     dtype = layout.dtype
     part = (not open_traces and _interned.get((dtype, lengths, steps))) or layout_of(dtype, lengths, steps)
     return part, offset if part.size else 0, is_scalar and not lengths

@@ -23,7 +23,7 @@ from ..codegen.structure import EXPORTED
 from ..graph import policy
 from ..graph.launcher import catch_up, compute, compute_together, launch_dropped, mixed_contexts
 from ..graph.node import ALL_MEMORY, Node, computed, new_node
-from ..graph.record import follow_reduction, record, view
+from ..graph.record import compute_pointed, follow_reduction, record, view
 from ..graph.storage import READ_ONLY, SCALAR, Storage, View, holding, new_array
 from ..graph.write import writable_storage
 from .nesting import take_apart
@@ -254,6 +254,8 @@ class _Writer:
         elif form is INDEX_FORM:
             name = self._call(new_node, "context", layout, text(form))
         else:
+            if form.pointed:
+                self._call(compute_pointed, text(form), f"({sources})")
             name = self._call(record, "context", text(form), layout, f"({sources})", text(node.scalars))
             if form.kind == REDUCTION:
                 self._call(follow_reduction, name)

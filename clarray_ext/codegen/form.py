@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from ..base.dtypes import DType, device_dtype, is_double, scalar_converter
-from .op import Op, dtype_of
+from .op import Op, Pointer, dtype_of
 
 # Form.kind. The first four are work that has yet to be done.
 ELEMENTWISE, REDUCTION, ROW_REDUCTION, OPAQUE, VIEW, INDEX = range(6)
@@ -23,7 +23,7 @@ class Form:
     INDEX          has no source: each element's value is its own offset under the layout
     """
 
-    __slots__ = ("converters", "design", "detail", "kind", "needs_float64", "op", "operands")
+    __slots__ = ("converters", "design", "detail", "kind", "needs_float64", "op", "operands", "pointed")
 
     def __init__(
         self,
@@ -39,6 +39,12 @@ class Form:
         self.detail: Any = detail
         pairs = list(zip(map(dtype_of, op.parameters), operands, strict=True)) if op else []
         self.converters = tuple(scalar_converter(dtype) for dtype, operand in pairs if operand is None)
+        given = (
+            p for p, operand in zip(op.parameters if op else (), operands, strict=True) if operand is not None
+        )
+        self.pointed = tuple(
+            k for k, parameter in enumerate(given) if isinstance(parameter, Pointer)
+        )  # sources
         self.needs_float64 = bool(op and op.needs_float64) or any(
             operand is not None and operand != dtype and (is_double(dtype) or is_double(operand))
             for dtype, operand in pairs

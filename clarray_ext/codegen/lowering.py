@@ -200,10 +200,8 @@ class _Lowering:
                 raise ComputeFirst(entry.sources[0])
             return [None if base.form is None else (place[0] + entry.offset, place[1])]
         found: list[Place | None] = []
-        pairs = zip(entry.form.op.parameters, entry.form.operands, strict=True)
-        parameters = (parameter for parameter, operand in pairs if operand is not None)
-        for source, parameter in zip(entry.sources, parameters, strict=True):
-            if isinstance(parameter, Pointer):
+        for number, source in enumerate(entry.sources):
+            if number in entry.form.pointed:
                 base_position = self.graph.base(source)
                 if entries[base_position].form is not None:
                     raise ComputeFirst(base_position)

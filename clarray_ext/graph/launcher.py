@@ -137,6 +137,9 @@ def catch_up(context: Context, spared: Container[Node] = (), to_link: int = 0) -
 
     Work may be merged but is never skipped, or `%timeit a * b` would time the recording alone.
     """
+    context.patience = (
+        policy.PATIENCE
+    )  # so that the next look comes at the same place in every round of a loop
     due = take_stock(context, spared, to_link)
     while due:
         node = due.pop(0)  # so that each result's memory is free for the next
@@ -158,7 +161,7 @@ def launch_dropped(context: Context) -> None:
         if has_dropped(context):
             catch_up(context)
         # Looking costs time for each value that is still young.
-        context.patience = policy.PATIENCE * (1 + len(context.young) // 4)
+        context.patience = policy.PATIENCE * (1 + len(context.young) // 16)
 
 
 def assign(targets: Sequence[Node], values: Sequence[Node]) -> None:

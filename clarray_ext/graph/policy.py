@@ -8,11 +8,11 @@ from itertools import chain, islice
 
 from ..base.options import LOOP_OPS
 from ..cl.context import Context
-from ..codegen.form import ELEMENTWISE
+from ..codegen.form import ELEMENTWISE, VIEW
 from ..codegen.limits import CHEAP_OPS
 from ..codegen.plans import upstream
 from ..codegen.structure import EXPORTED
-from .node import BIG_BYTES, EXCUSED, OPERATIONS, Node, downstream
+from .node import BIG_BYTES, EXCUSED, OPERATIONS, Node, downstream, operation_bit
 
 MAX_YOUNG, MAX_SURVIVORS = 1024, 32  # values that are not linked: between launches, and through one
 # Dropped results are looked for after so many elements' worth of operations. Each counts for some at least.
@@ -65,9 +65,9 @@ def with_epilogue(reduction: Node, later: Node) -> Node:
         if node is not later and node.form.kind == ELEMENTWISE and node.layout.size == size:
             return node
         node = next((source for source in node.sources if source.members & bit and source.form), None)
-    for node in reversed(reduction.context.young[-MAX_RECENT:]):
+    for node in held(reduction.context, MAX_SEARCHED):
         # A value that is built on the reduction, and is no larger, such as a running total.
-        if node.members & bit and node.form and node.layout.size == size and node.is_held:
+        if node.members & bit and node.layout.size == size:
             return node if node.form.kind == ELEMENTWISE else reduction
     return reduction
 
@@ -138,7 +138,11 @@ def _repeats(nodes: list[Node]) -> bool:
 def held(context: Context, most: int | None = None) -> list[Node]:
     """The pending values that arrays hold, newest first."""
     known = chain(reversed(context.young), reversed(context.named))
-    return [*islice((n for n in known if n.holder() is not None and n.is_pending), most)]
+    found = [*islice((n for n in known if n.form and n.holder() is not None and n.form.kind < VIEW), most)]
+    if context.named and found:  # which are linked is partly chance, and must not change any kernel
+        now = operation_bit().bit_length()
+        found.sort(key=lambda node: (now - node.bit.bit_length()) % OPERATIONS.bit_count())
+    return found
 
 
 def recount(nodes: Sequence[Node]) -> None:

@@ -18,7 +18,7 @@ from ..codegen.form import INDEX_FORM, OPAQUE, VIEW_FORM, Form, elementwise_form
 from ..codegen.op import Op, Pointer
 from ..codegen.plans import upstream
 from . import policy
-from .launcher import catch_up, compute_together, launch_dropped, mixed_contexts
+from .launcher import catch_up, compute, compute_together, launch_dropped, mixed_contexts
 from .node import EXCUSED, FIRST_MEMORY_BIT, OPERATIONS, Node, new_node, operation_bit
 from .policy import COUNTING_ERROR, LEAST_EFFORT
 
@@ -85,7 +85,9 @@ def _compute_before(earlier: Node, later: Node) -> None:
     catch_up(later.context, (goal,))
     if goal.form is not None:
         compute_together([goal])
-    if later.members & earlier.bit:
+    if (
+        later.members.bit_count() > LOOP_OPS // 2
+    ):  # or the bits of finished work would pile up, round by round
         policy.recount(upstream([later]))
 
 
@@ -124,11 +126,20 @@ def apply(op: Op, *operands: Any, layout: Layout | None = None, context: Context
             scalars += (operand,)
             layouts += (None,)
     form, layout = outline(op, layouts, layout)
+    if form.pointed:
+        compute_pointed(form, sources)
     if scalars:
         scalars = tuple(map(call, form.converters, scalars))
     return record(
         sources[0].context if sources else context or current_context(), form, layout, sources, scalars
     )
+
+
+def compute_pointed(form: Form, sources: Sequence[Node]) -> None:
+    """What an operation indexes itself has to be in memory. That is simplest while its graph is small."""
+    for number in form.pointed:
+        source = sources[number]
+        compute(source.sources[0] if source.form is VIEW_FORM else source)
 
 
 @lru_cache(4096)

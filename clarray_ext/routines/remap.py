@@ -12,7 +12,6 @@ from ..base.layout import Layout, Shape, dense
 from ..base.tracing import cached_on_sizes
 from ..codegen.form import INDEX_FORM
 from ..codegen.op import Op, Parameter, Pointer, Uniform
-from ..graph.launcher import compute
 from ..graph.node import new_node
 from ..graph.record import apply
 from ..kernels.gather import index_dtype, read_code, reciprocal
@@ -46,7 +45,6 @@ def remap(a: CLArray, rules: Mapping[int, Rule], constant: Any = 0, order: Shape
     op, layout, recipe = _plan(a._layout, tuple(rules.items()), order)
     context = a.context
     context.check_fits(layout.nbytes)
-    compute(a._storage.node)
     operands = [new_node(context, x, INDEX_FORM) if type(x) is Layout else x for x in recipe]
     operands += [constant] * ("rim" in op.names)
     return CLArray._of(apply(op, a._value(), *operands, layout=layout))
