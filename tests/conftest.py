@@ -5,6 +5,7 @@ import pytest
 
 import clarray_ext as cx
 from clarray_ext.codegen import limits
+from tests import graph_checker
 
 MASKS = {
     # The code that a GPU gets, on whatever device is here.
@@ -43,6 +44,13 @@ def session_context(request):
     if mask == "weak":  # the code for large arrays, which few tests could afford otherwise
         limits.GPU_SMALL = 64
     return cx.Context(dataclasses.replace(default.device, **MASKS[mask])) if mask else default
+
+
+@pytest.fixture(scope="session", autouse=True)
+def checked_graphs():
+    with pytest.MonkeyPatch.context() as patch:
+        graph_checker.install(patch)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ import sys
 import time
 import warnings
 from collections import Counter
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -25,7 +26,8 @@ from clarray_ext.cl.queue import KernelQueue
 from clarray_ext.codegen import limits, plans
 from clarray_ext.kernels import rows
 from clarray_ext.ndarray import dispatch
-from tests.support import assert_same, random_array
+from tests import graph_checker
+from tests.support import assert_same, masked_context, random_array
 
 # The three lengths share no factor, so consecutive batches go through every combination.
 DTYPE_SETS = [["i4"], ["f4"], ["u1"], ["i2", "f4"], ["f2"], ["i8", "f8"], ["c8", "f4"], ["u2", "?"]]
@@ -89,6 +91,7 @@ class Program:
     def __init__(self, seed, vocabulary):
         self.rng, self.data = np.random.default_rng(seed), np.random.default_rng([seed, 1])
         self.seed, self.vocabulary = seed, vocabulary
+        self.uses_jit = seed % 7 == 3
         self.pairs, self.calls, self.log = [], [], []
         for name in ("first", "second"):
             self.style = vocabulary.style(self, name)
@@ -130,7 +133,15 @@ class Program:
             with pytest.raises(kind):
                 (ours or function)(*(pair[1] for pair in operands))
             return None
-        return expected, (ours or function)(*(pair[1] for pair in operands))
+        ours, given = ours or function, [pair[1] for pair in operands]
+        return expected, self.under_jit(ours, given) if self.uses_jit else ours(*given)
+
+    def under_jit(self, function, given):
+        """The results are compared with NumPy's bit for bit, as the plain function's are."""
+        try:
+            return cx.jit(function)(*given)
+        except cx.ValueReadError:
+            return function(*given)
 
     def keep(self, function, *operands, ours=None):
         pair = self.both(function, *operands, ours=ours)
@@ -226,6 +237,30 @@ def copy(p, x):
 def sliced(p, x):
     key = p.slices(x[0].shape)
     p.keep(lambda a: a[key], x)
+
+
+@action(1, lambda host: host.ndim < 4)
+def new_axis(p, x):
+    key = (slice(None),) * p.choose(range(x[0].ndim + 1)) + (None,)
+    p.keep(lambda a: a[key], x)
+
+
+@action(2, has_writable_rows)
+def sweep(p, x):
+    """A loop whose lengths and offsets change, so that its plans and tapes become general."""
+
+    def shrink(a, n):
+        a[n:] = np.maximum(a[n:], a[n - 1]) if a.dtype.kind != "c" else a[n:] - a[n - 1]
+
+    def shift(a, n):
+        a[1 : n + 1] = a[:n] + a[1 : n + 1]
+
+    def fold(a, n):
+        a[n] = a[:n].max(0) if a.dtype.kind != "c" else a[n - 1]
+
+    step = p.choose([shrink, shift, fold])
+    for n in p.data.integers(1, len(x[0]), 4).tolist() if len(x[0]) > 1 else ():
+        p.both(lambda a, n=n: step(a, n), x)
 
 
 @action(1, has_axes)
@@ -328,6 +363,7 @@ def masked(p, x):
     other = p.partner(x[0])
     p.check(p.both(lambda a, b: a[a > b], x, other))
     p.both(lambda a, b: a.__setitem__(a < b, 1), x, other)
+    p.both(lambda a, b: a.__setitem__(a > b, np.maximum(a[a > b], a.dtype.type(1))), x, other)
 
 
 REARRANGEMENTS = [
@@ -424,11 +460,12 @@ def _reverse_rows(a):
 @action(1, has_writable_rows)
 def on_the_host(p, x):
     with cx.options(fallback="ignore"):
-        p.both(_reverse_rows, x, ours=lambda a: dispatch.run(_reverse_rows, (a,), {}))
+        _reverse_rows(x[0])
+        dispatch.run(_reverse_rows, (x[1],), {})
 
 
-VIEWS = [sliced, transposed, sliced, row, reshaped]
-WRITES = [in_place, shift, assign, in_place, shift, out, scatter]
+VIEWS = [sliced, transposed, sliced, row, reshaped, new_axis, new_axis]
+WRITES = [in_place, shift, assign, in_place, shift, out, scatter, sweep]
 OTHERS = [repeated, with_options, reduced, filtered, gather, quantized, select, on_the_host, summed, masked]
 OTHERS += [rearranged, repeated, cast, filtered, copy, reduced, create]
 
@@ -486,10 +523,11 @@ class Tally:
         )
 
 
-def main(first, count, steps=STEPS, batch=BATCH):
+def main(first, count, steps=STEPS, batch=BATCH, as_gpu=False):
     start = time.process_time()
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, masked_context(is_cpu=False) if as_gpu else nullcontext():
         tally = Tally(patch)
+        graph_checker.install(patch)
         for seed in range(first, first + count):
             program = Program(seed, SmallVocabulary(seed // batch) if batch else Vocabulary(seed))
             try:
@@ -512,4 +550,5 @@ if __name__ == "__main__":
     parser.add_argument(
         "--batch", type=int, default=BATCH, help="programs for each vocabulary; 0 lifts its limits"
     )
+    parser.add_argument("--as-gpu", action="store_true", help="with the kernels that a GPU gets")
     sys.exit(bool(main(**vars(parser.parse_args())).counts["failures"]))

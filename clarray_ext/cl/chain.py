@@ -1,22 +1,22 @@
 """Runs a sequence of tiny kernels as one launch.
 
 A launch costs the host several microseconds, and a step within one work-group costs the device a fraction
-of one. So kernels of one work-group wait, and once the same sequence has come often, a kernel that calls
-them in turn is built in the background. Until it is ready they are launched one by one.
+of one. So kernels of one work-group wait, and a sequence that comes often gets a kernel that calls them in
+turn. The others are launched one by one.
 """
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import Future
 from itertools import accumulate
-from typing import Any
 
 from ..base.dtypes import memory_type
 from .device import Device
-from .programs import Kernel, ProgramCache, build_threads
+from .programs import Kernel
 
 MAX_STEPS = 8
-USES_BEFORE_BUILD = 8
+# A chain is built once it would have saved so many launches within so many flushes. Going by a rate, and not
+# by a total, keeps a program's later runs free of builds.
+SAVING_TO_BUILD, WINDOW = 128, 512
 
 _MACRO = re.compile(r"^\s*#define (\w+)", re.MULTILINE)
 _DEFINED = re.compile(
@@ -27,26 +27,25 @@ _DEFINED = re.compile(
 class Chain:
     """The first `length` of some waiting kernels, which are as many as one launch has arguments for."""
 
-    __slots__ = ("_build", "_steps", "_uses", "kernel", "length")
+    __slots__ = ("_saving", "_since", "_steps", "kernel", "length")
 
     def __init__(self, waiting: Sequence[Kernel], device: Device) -> None:
         sizes = (sum(max(8, dtype.itemsize) if dtype else 8 for dtype in k.argument_dtypes) for k in waiting)
         self.length = sum(total <= device.max_argument_bytes for total in accumulate(sizes))
-        self._steps, self._uses = waiting[: self.length], 0
-        self._build: Future[Any] | None = None
+        self._steps, self._saving, self._since = waiting[: self.length], 0, 0
         self.kernel: Kernel | None = None
 
-    def note_use(self, programs: ProgramCache) -> None:
-        """Told when the steps are launched singly. If the build fails, they always are."""
-        self._uses += 1
-        if self._uses == USES_BEFORE_BUILD and self.length > 1:
-            kernel = _joined(self._steps)
-            self._build = build_threads().submit(lambda: (kernel, programs.compile(kernel)[0]))
-        elif self._build and self._build.done():
-            build, self._build = self._build, None
-            if not build.exception():
-                programs.keep(*build.result())
-                self.kernel = build.result()[0]
+    def note_use(self, flushes: int) -> None:
+        """Told when the steps are launched singly."""
+        if flushes - self._since > WINDOW:
+            self._saving, self._since = 0, flushes
+        self._saving += self.length - 1
+        if self._saving >= SAVING_TO_BUILD and self._steps:
+            self.kernel = _joined(self._steps)
+
+    def give_up(self) -> None:
+        """The steps together need more than the device has."""
+        self.kernel, self._steps = None, ()
 
 
 def _joined(steps: Sequence[Kernel]) -> Kernel:

@@ -76,6 +76,7 @@ class Context:
         self.named: dict[Any, None] = {}  # older ones that arrays still hold, oldest first
         self.released: list[Any] = []  # older values that arrays have let go of
         self.patience = 0  # work to record before looking for dropped results
+        self.young_to_scan = 0  # the length of `young` at which all of it is looked through
         self.latest_reduction: ReferenceType[Any] | None = None
 
     def __enter__(self) -> Self:

@@ -32,6 +32,7 @@ class KernelQueue:
         self.may_wait = True
         self.waiting: list[tuple[Kernel, list[Any], Job]] = []  # see chain.py
         self.accepted = 0  # launches, whether they wait or not
+        self._flushes = 0
         self._chains: dict[tuple[Kernel, ...], Chain] = {}
 
     def launch(self, kernel: Kernel, arguments: list[Any], job: Job) -> None:
@@ -50,13 +51,14 @@ class KernelQueue:
     def flush(self) -> None:
         """Hand the waiting kernels to the driver."""
         waiting = self.waiting
+        self._flushes += 1
         while len(waiting) > 1:
             key = tuple(map(_kernel_of, waiting))
             chain = self._chains.get(key)
             if chain is None:
                 remember(self._chains, key, chain := Chain(key, self._device))
             if chain.kernel is None:
-                chain.note_use(self._programs)
+                chain.note_use(self._flushes)
                 for _ in range(chain.length or 1):
                     self._enqueue(*waiting[0], 1)
                 continue
@@ -66,8 +68,8 @@ class KernelQueue:
                 work += job[2]
             try:
                 self._enqueue(chain.kernel, arguments, (job[0], 0, work, False), chain.length)
-            except (BuildError, MemoryError):  # the steps together need more than the device has
-                chain.kernel = None
+            except (BuildError, MemoryError):
+                chain.give_up()
         if waiting:
             self._enqueue(*waiting[0], 1)
 

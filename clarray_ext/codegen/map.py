@@ -22,7 +22,11 @@ BAND_ROWS, GROUPS_PER_UNIT = 8, 32  # rows for one work-item, as long as that ma
 TILE_ROWS, TILE_VECTORS = 32, 8
 CPU_TILE_ROWS, CPU_TILE_VECTORS = 64, 1
 CPU_RUN = 16  # vectors for one work-item
-TINY_PASSES, TINY_STEPS = 4, 64  # one GPU work-group takes so many elements each, of a flow this short
+TINY_PASSES, TINY_WORK = (
+    8,
+    256,
+)  # elements, and their cost, for each work-item of a kernel that can be chained
+STAGED_PASSES, STAGED_STEPS = 4, 64  # likewise for one that holds them all in registers, and its longest flow
 LOADS_IN_FLIGHT = 16  # vectors that fit a GPU thread's registers
 
 
@@ -166,11 +170,14 @@ def _design_small(
     device, size = graph.device, prod(flow.shape)
     loader = make_loader("a", flow, [[], order], 1, device, stores=stores)
     group_size = 1 if device.is_cpu else device.group_size
-    passes = TINY_PASSES if order and len(flow.steps) <= TINY_STEPS else 1
-    if not may_be_tiny or size > passes * group_size:
-        return _design(loader, ceil_div(size, group_size), group_size, {}, {"PASSES": 1, "STAGED": 0})
-    design = _design(loader, 1, group_size, {}, {"PASSES": passes, "STAGED": int(bool(order))})
-    design.reads_first, design.may_chain = True, not device.is_cpu
+    # With one element, the read comes before the write by itself.
+    is_staged = may_be_tiny and bool(order) and flow.reads_of(stores[0].buffer) != []
+    is_staged = is_staged and len(flow.steps) <= STAGED_STEPS and bool(size <= STAGED_PASSES * group_size)
+    passes = max(min(TINY_WORK // max(flow.cost, 1), TINY_PASSES), 1)
+    is_tiny = is_staged or (may_be_tiny and bool(size <= passes * group_size))
+    groups = 1 if is_tiny else ceil_div(size, group_size)
+    design = _design(loader, groups, group_size, {}, {"PASSES": STAGED_PASSES * is_staged})
+    design.reads_first, design.may_chain = is_staged or not order, is_tiny and not device.is_cpu
     return design
 
 

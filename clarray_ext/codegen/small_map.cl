@@ -1,5 +1,6 @@
-// Evaluates a flow and stores its results, element by element. A work-item takes PASSES of them.
-// STAGED: there is one work-group, which reads everything before it writes, so the two may overlap freely.
+// Evaluates a flow and stores its results, element by element.
+// PASSES, if not 0: there is one work-group, whose work-items each read so many elements before any of them
+// writes. So what is read and what is written may overlap freely.
 KERNEL {
     const index_t row = 0;
     const bool full = true;
@@ -7,7 +8,7 @@ KERNEL {
 #ifdef RIM
     if (copies_rim(ARGUMENTS, first)) return;
 #endif
-#if STAGED
+#if PASSES
     a_values staged[PASSES];
     UNROLL EACH(PASSES) staged[lane] = a_load(row, min(first + lane * GROUP_SIZE, a_length - 1), full);
     barrier(CLK_GLOBAL_MEM_FENCE);
@@ -17,9 +18,9 @@ KERNEL {
         if (i < a_length) { STORE_ALL }
     }
 #else
-    index_t i = first;
-    if (i >= a_length) return;
-    a_values values = a_load(row, i, full);
-    STORE_ALL
+    _Pragma("nounroll") for (index_t i = first; i < a_length; i += get_global_size(0)) {
+        a_values values = a_load(row, i, full);
+        STORE_ALL
+    }
 #endif
 }

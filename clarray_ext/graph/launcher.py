@@ -137,9 +137,8 @@ def catch_up(context: Context, spared: Container[Node] = (), to_link: int = 0) -
 
     Work may be merged but is never skipped, or `%timeit a * b` would time the recording alone.
     """
-    context.patience = (
-        policy.PATIENCE
-    )  # so that the next look comes at the same place in every round of a loop
+    # So that the next look for dropped results comes at the same place in every round of a loop.
+    context.patience, context.young_to_scan = policy.PATIENCE, 2 * policy.MAX_SURVIVORS
     due = take_stock(context, spared, to_link)
     while due:
         node = due.pop(0)  # so that each result's memory is free for the next
@@ -160,8 +159,18 @@ def launch_dropped(context: Context) -> None:
     with context.lock:
         if has_dropped(context):
             catch_up(context)
-        # Looking costs time for each value that is still young.
-        context.patience = policy.PATIENCE * (1 + len(context.young) // 16)
+        context.patience, context.young_to_scan = policy.PATIENCE, 2 * len(context.young) + policy.MAX_RECENT
+
+
+def look_for_dropped(context: Context) -> None:
+    """A quicker `launch_dropped`. A timing loop's result is among the latest values, so they go first."""
+    young = context.young
+    for node in young[-2:]:
+        if not node.is_read and node.holder() is None:
+            return launch_dropped(context)
+    if context.released or len(young) >= context.young_to_scan:
+        return launch_dropped(context)
+    context.patience = policy.PATIENCE
 
 
 def assign(targets: Sequence[Node], values: Sequence[Node]) -> None:

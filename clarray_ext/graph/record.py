@@ -18,7 +18,7 @@ from ..codegen.form import INDEX_FORM, OPAQUE, VIEW_FORM, Form, elementwise_form
 from ..codegen.op import Op, Pointer
 from ..codegen.plans import upstream
 from . import policy
-from .launcher import catch_up, compute, compute_together, launch_dropped, mixed_contexts
+from .launcher import catch_up, compute, compute_together, look_for_dropped, mixed_contexts
 from .node import EXCUSED, FIRST_MEMORY_BIT, OPERATIONS, Node, new_node, operation_bit
 from .policy import COUNTING_ERROR, LEAST_EFFORT
 
@@ -41,7 +41,7 @@ def record(
     if not context.is_rehearsal:
         context.patience -= layout.size + LEAST_EFFORT
         if context.patience < 0:
-            launch_dropped(context)
+            look_for_dropped(context)
     if members.bit_count() >= current_options().review_from:
         _review(node)
     return node
@@ -75,7 +75,7 @@ def follow_reduction(node: Node) -> Node:
         if not context.is_rehearsal:
             context.patience -= elements
             if context.patience < 0:
-                launch_dropped(context)
+                look_for_dropped(context)
     return node
 
 
@@ -92,7 +92,7 @@ def _compute_before(earlier: Node, later: Node) -> None:
 
 
 def produce(make: Callable[..., Node], layout: Layout, sources: Sequence[Node], *settings: Any) -> Node:
-    """`make(layout, sources, *settings)`, which launches kernels and gives a computed node of that layout.
+    """`make(layout, sources, *settings)`, which launches kernels and gives a node of that layout.
 
     A routine's tape repeats this call and not its launches, so that whatever is pending then is still fused.
     """
@@ -104,10 +104,11 @@ def produce(make: Callable[..., Node], layout: Layout, sources: Sequence[Node], 
 
 @cache
 def _producer_form(make: Callable[..., Node]) -> Form:
-    def compute(node: Node) -> None:
-        node.settle(make(node.layout, node.sources, *node.scalars).buffer)
+    def perform(node: Node) -> None:
+        compute(made := make(node.layout, node.sources, *node.scalars))
+        node.settle(made.buffer)
 
-    return Form(OPAQUE, Op(make.__name__, (), BOOL, ""), (), compute, make)
+    return Form(OPAQUE, Op(make.__name__, (), BOOL, ""), (), perform, make)
 
 
 def apply(op: Op, *operands: Any, layout: Layout | None = None, context: Context | None = None) -> Node:

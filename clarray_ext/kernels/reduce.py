@@ -6,7 +6,7 @@ that is fused into it. So a sum is the same on every run, fused or not.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ from ..codegen.op import TRANSCENDENTAL, Op, read_source
 from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import launch
 from ..graph.node import Node, computed
-from ..graph.record import fill, follow_reduction, record
+from ..graph.record import fill, follow_reduction, produce, record
 from . import spans
 
 SHORT_RUN = 16  # a reduced run shorter than this is not worth lanes of its own
@@ -99,18 +99,29 @@ def reduce(node: Node, reducer: Reducer, axes: Shape, keepdims: bool = False) ->
     result = _result_layout(node.layout, reducer, axes, keepdims)
     if not node.layout.size:
         return fill(context, result, reducer.identity if result.size else 0)
-    sources, resumes = (node,), False
-    while sources[0].layout.size > CPU_SPAN:  # fewer elements always take one pass
-        plan = _plan_pass(sources[0].layout, reducer, axes, resumes, device)
-        if plan.is_final:
-            break
+    if node.layout.size > CPU_SPAN and not _plan_pass(node.layout, reducer, axes, False, device).is_final:
+        return produce(
+            _reduce_in_passes, result, (node,), reducer, axes
+        )  # fewer elements always take one pass
+    return _record_last_pass(result, (node,), reducer, axes, False)
+
+
+def _reduce_in_passes(result: Layout, sources: Sequence[Node], reducer: Reducer, axes: Shape) -> Node:
+    context, resumes = sources[0].context, False
+    while not (plan := _plan_pass(sources[0].layout, reducer, axes, resumes, context.device)).is_final:
         shape = (result.size, plan.splits) if plan.along else (plan.splits, result.size)
-        partials: Any = tuple(computed(context, dense(dtype, shape)) for dtype in reducer.dtypes)
+        partials = [computed(context, dense(dtype, shape)) for dtype in reducer.dtypes]
         parameters = partials[0].buffer, partials[-1].buffer, reducer.start
         launch(context, _design_partials, (reducer, axes, resumes), sources, parameters)
         sources, resumes, axes = partials, True, (1 if plan.along else 0,)
+    return _record_last_pass(result, sources, reducer, axes, resumes)
+
+
+def _record_last_pass(
+    result: Layout, sources: Sequence[Node], reducer: Reducer, axes: Shape, resumes: bool
+) -> Node:
     form = _form(reducer, axes, resumes, *[source.dtype for source in sources])
-    return follow_reduction(record(context, form, result, sources, (reducer.start,)))
+    return follow_reduction(record(sources[0].context, form, result, tuple(sources), (reducer.start,)))
 
 
 @cache
@@ -133,6 +144,7 @@ def _power_of_two(at_most: int) -> int:
     return 1 << (max(at_most, 1).bit_length() - 1)
 
 
+@lru_cache(1024)
 def _plan_pass(layout: Layout, reducer: Reducer, axes: Shape, resumes: bool, device: Device) -> _Pass:
     """With `resumes`, the input is partial states."""
     shape, order = layout.shape, layout.memory_order()

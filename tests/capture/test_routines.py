@@ -32,11 +32,14 @@ CALLS = {
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_each_call_sees_its_own_data(call, rng):
-    for round in range(OFTEN + 2):
+def test_each_call_sees_its_own_data(call, rng, monkeypatch):
+    for round in range(2 * OFTEN + 2):
         x, y = rng.integers(0, 9, (2, 4, 6))
         a, b = cx.asarray(x), cx.asarray(y)
+        if round == 2 * OFTEN + 1:  # by now no routine may run, only its tape
+            monkeypatch.setattr(dispatch, "_run", None)
         result = call(a + 0 if round == OFTEN else a, b)
+        monkeypatch.undo()
         a[1, 1] = -1
         assert_same(result, call(x, y))
         assert cx.isscalar(result) == np.isscalar(call(x, y))
@@ -98,6 +101,19 @@ def test_the_routine_itself_is_not_called_again(monkeypatch):
     with cx.Context(cx.current_context().device):
         deviations = [cx.asarray([-k, k], "f4").std().item() for k in range(9)]
     assert (deviations, len(calls)) == (list(range(9)), routines.CALLS_BEFORE_TAPE + 1)
+
+
+def test_a_callback_runs_every_time():
+    calls = []
+
+    class Total:
+        def __new__(cls, line):
+            calls.append(0)
+            return line.sum()
+
+    for _ in range(OFTEN + 1):
+        assert np.apply_along_axis(Total, 0, cx.ones((2, 1))).tolist() == [2]
+    assert len(calls) == OFTEN + 1
 
 
 def test_replayed_work_still_fuses():
