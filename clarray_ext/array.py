@@ -25,7 +25,7 @@ from .codegen.casts import cast_op, saturating_cast_op
 from .codegen.form import Form, elementwise_form
 from .graph import host
 from .graph.node import Node, computed
-from .graph.record import convert, fill, record, view
+from .graph.record import convert, element, fill, record
 from .graph.storage import READ_ONLY, SCALAR, new_array
 from .graph.write import check_writeable, write, write_at
 from .ndarray import dispatch, float_errors
@@ -230,10 +230,7 @@ class CLArray(Scalars, Operators):
         if not is_element:
             return self._view(part, offset)
         # An element is a snapshot. Like any pending value, it is computed before a write could change it.
-        node = self._storage.node
-        element = view(node, part, self._offset + offset) if node.layout is not part else convert(node, part)
-        element.is_read = node.form is None  # dropping it drops no work
-        return new_array(type(self), element)
+        return new_array(type(self), element(self._storage.node, part, self._offset + offset))
 
     def _is_mask(self, key: Any) -> bool:
         """Whether a key has one truth value for each element."""

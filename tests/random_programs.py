@@ -315,7 +315,10 @@ def shift(p, x):
     )
     target = p.slices(x[0].shape)
     source = p.slices(x[0].shape, x[0][target].shape)
-    p.both(lambda a: a.__setitem__(target, form(a)), x)
+    # Without the copy, NumPy smears values in `a[::2] = a[:3]`, where both sides start at one element.
+    p.both(
+        lambda a: a.__setitem__(target, np.copy(form(a))), x, ours=lambda a: a.__setitem__(target, form(a))
+    )
 
 
 @action(3)

@@ -114,6 +114,9 @@ def _affine_quantize(label, scheme, bits, high, **shared):
     def reference(xp, x):
         return _in_steps(x, shared.get("block_size", side()), high)
 
+    def with_given_scale(x):
+        return cx.quantize(x, scheme, scale=cx.quantize(x, scheme, **shared).scale, **shared)
+
     details = {"nbytes": _moved(bits + 32 / shared.get("block_size", side()))}
     workload(
         f"quantize {label}",
@@ -121,7 +124,7 @@ def _affine_quantize(label, scheme, bits, high, **shared):
         _weights,
         reference,
         versions=ONLY_US | {"clarray": _quantize_into},
-        prepare={"clarray": lambda x: [x, cx.quantize(x, scheme, **shared)]},
+        prepare={"clarray": lambda x: [x, with_given_scale(x)]},
         **details,
     )
     workload(

@@ -164,6 +164,15 @@ def view(node: Node, layout: Layout, offset: int = 0) -> Node:
     return new_node(node.context, layout, VIEW_FORM, (node,), (offset,), node.members)
 
 
+def element(node: Node, layout: Layout, offset: int) -> Node:
+    """One element, as a value that an array can hold. That may be computed, so its readers need a bit."""
+    found = view(node, layout, offset) if layout is not node.layout else convert(node, layout)
+    found.bit = found.bit or operation_bit()
+    found.members |= found.bit
+    found.is_read = node.form is None  # dropping it drops no work
+    return found
+
+
 def index(context: Context, shape: Shape, strides: Shape | None = None) -> Node:
     """An operand whose elements are `sum(position * strides)`: by default, their index in C order.
 
