@@ -140,7 +140,7 @@ class Jitted:
         arrays = [value for value in _leaves((args, kwargs)) if isinstance(value, View)] + before.arrays
         context = arrays[0]._storage.node.context if arrays else current_context()
         try:
-            if any(array._storage.node.context is not context for array in arrays):
+            if before.has_host_stream or any(array._storage.node.context is not context for array in arrays):
                 raise NotRepeatable
             tape = Trace().while_open(self._capture, context, before, objects, args, kwargs)
             if outcome := tape(existing_context(), current_options(), args, kwargs):
@@ -181,6 +181,8 @@ class Jitted:
         for array in before.arrays:
             capture.name(array, trace.constant(array))
         returned = adopting_arrays(capture, rehearse)
+        if before.has_fed_back() or capture.rehearsal.skipped_float_checks:
+            raise NotRepeatable
         after = Surroundings(objects, self._function)
         if [*map(id, after.arrays)] != [*map(id, before.arrays)]:
             raise NotRepeatable  # it has put arrays in places that only its Python knows of

@@ -63,6 +63,7 @@ class Rehearsal(Context):
         self.steps: list[Step] = []
         self.kernels: Any = _Script(self.steps)
         self.uploaded = 0  # bytes
+        self.skipped_float_checks = False  # which `np.errstate` asked for
         self.trace = trace
         self.draws: dict[Any, int] = {}  # how many each random stream gives
         self.own_streams: list[Any] = []  # those that the function makes, which start anew at each call

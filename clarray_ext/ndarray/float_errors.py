@@ -11,6 +11,7 @@ import numpy as np
 
 from ..base.options import call_with
 from ..capture.nesting import leaves, map_nested
+from ..capture.rehearsal import Rehearsal
 from ..cl.context import existing_context
 from ..graph.storage import SCALAR, View
 
@@ -20,10 +21,10 @@ _DIVISIONS = (np.floor_divide, np.remainder, np.fmod, np.divmod, np.reciprocal)
 def checked(perform: Callable[[], Any], function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """The result of `perform()`, which does on the device what `function(*args, **kwargs)` does in NumPy."""
     arrays = _arrays_in((args, kwargs))
-    if any(
-        context and context.is_rehearsal for context in (existing_context(), *(a.context for a in arrays))
-    ):
-        return call_with({}, perform)
+    for context in existing_context(), *(array.context for array in arrays):
+        if isinstance(context, Rehearsal):
+            context.skipped_float_checks = True
+            return call_with({}, perform)
     before = map_nested(_snapshot, (args, kwargs))
     result = call_with({}, perform)
     outputs = _arrays_in(result if result is not None else args[:2])

@@ -3,7 +3,7 @@
 import functools
 import math
 import weakref
-from collections import namedtuple
+from collections import deque, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -312,3 +312,119 @@ def test_threads_share_a_function_and_its_arrays(context):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(8))) == [[(2016.0 * k, 63.0 + k)] * 20 for k in range(8)]
+
+
+def _counts_in_an_attribute():
+    class Adam:
+        t = 0
+
+        def step(self, x):
+            self.t += 1
+            return x + (self.t > 2)
+
+    return Adam().step
+
+
+def _counts_in_a_closure():
+    t = 0
+
+    def step(x):
+        nonlocal t
+        t += 1
+        return x * t
+
+    return step
+
+
+def _counts_in_a_nested_list():
+    state = {"counts": [0]}
+    alias = state["counts"]
+
+    def step(x):
+        alias[0] += 1
+        return x * state["counts"][0]
+
+    return step
+
+
+def _counts_in_a_host_array():
+    count = np.zeros(1)
+
+    def step(x):
+        count[0] += 1
+        return x * count
+
+    return step
+
+
+def _measures_its_log():
+    log = []
+    return lambda x: log.append(0) or x * len(log)
+
+
+def _takes_from_an_iterator():
+    numbers = iter(range(9))
+    return lambda x: x * next(numbers)
+
+
+def _draws_from_a_generator():
+    rng = np.random.default_rng(0)
+    return lambda x: x * rng.random()
+
+
+def _draws_from_numpy():
+    np.random.seed(0)
+    return lambda x: x * np.random.rand()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        _counts_in_an_attribute,
+        _counts_in_a_closure,
+        _counts_in_a_nested_list,
+        _counts_in_a_host_array,
+        _measures_its_log,
+        _takes_from_an_iterator,
+        _draws_from_a_generator,
+        _draws_from_numpy,
+    ],
+)
+def test_python_state_that_feeds_the_result_moves_on_at_each_call(make):
+    plain = make()
+    expected = [plain(np.ones(2)).tolist() for _ in range(5)]
+    jitted = cx.jit(make())
+    assert [jitted(cx.ones(2)).tolist() for _ in range(5)] == expected
+
+
+def test_a_counter_that_feeds_nothing_and_device_draws_are_still_captured():
+    calls, tally = 0, SimpleNamespace(runs=[0])
+
+    @cx.jit
+    def step(x):
+        nonlocal calls
+        calls += 1
+        tally.runs[0] += 1
+        return np.exp(x) + cx.random.random(2)
+
+    assert len({tuple(step(cx.ones(2)).tolist()) for _ in range(3)}) == 3
+    assert (calls, tally.runs) == (1, [1])
+
+
+def test_a_new_item_in_a_deque_is_seen():
+    recent = deque([cx.ones(2)], maxlen=1)
+    add = cx.jit(lambda x: x + recent[0])
+    assert add(cx.ones(2)).tolist() == [2, 2]
+    recent.append(cx.zeros(2))
+    assert add(cx.ones(2)).tolist() == [1, 1]
+
+
+def test_errstate_inside_the_function_raises():
+    @cx.jit
+    def divide(a, b):
+        with np.errstate(divide="raise"):
+            return a / b
+
+    assert divide(cx.ones(2), cx.ones(2)).tolist() == [1, 1]
+    with pytest.raises(FloatingPointError):
+        divide(cx.ones(2), cx.zeros(2))
