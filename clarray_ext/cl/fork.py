@@ -38,6 +38,8 @@ class _Dead:
     def append(self, item: object) -> NoReturn:
         _refuse()
 
+    __getitem__ = append
+
 
 def _disable_contexts() -> None:
     for context in list(contexts):

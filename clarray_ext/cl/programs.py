@@ -3,10 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeAlias
 
 import pyopencl as cl
@@ -18,6 +16,7 @@ from ..base.variants import remember
 from . import events
 from .binaries import BinaryFile
 from .device import Device
+from .threads import worker_threads
 
 # A built kernel holds about this much host memory: some for itself, and some for each byte of its source.
 CPU_KERNEL_BYTES, GPU_KERNEL_BYTES, BYTES_PER_SOURCE_BYTE = 1 << 21, 1 << 18, 64
@@ -26,11 +25,6 @@ MAX_BUILT_BYTES = 1 << 30
 # The extent of one launch: its work-items, the bytes that it moves, the bytes that the device could move in
 # the same time, and whether it may be a step of a chain. A plain tuple is the quickest to make and to read.
 Job: TypeAlias = tuple[tuple[int], int, int, bool]
-
-
-@cache
-def _build_threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(8, os.cpu_count() or 1), "clarray-build")
 
 
 def build_kernel(
@@ -144,7 +138,7 @@ class ProgramCache:
             [kernel for kernel in dict.fromkeys(kernels) if not kernel.handle],
             time.perf_counter(),
         )
-        for kernel, built in zip(missing, _build_threads().map(self._compile, missing), strict=True):
+        for kernel, built in zip(missing, worker_threads().map(self._compile, missing), strict=True):
             self._adopt(kernel, start, *built)
             start = time.perf_counter()
 

@@ -4,12 +4,9 @@ A discrete GPU moves pinned (page-locked) host memory several times faster than 
 large uploads are staged through it and large downloads are handed out in it.
 """
 
-import os
 import weakref
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +15,7 @@ import pyopencl as cl
 from .device import Device
 from .failures import is_out_of_memory, lost_work
 from .memory import Buffer, Pool
+from .threads import worker_threads
 from .throttle import Throttle
 
 SMALL_UPLOAD = 1 << 16  # copied aside and queued, so that the host does not wait for earlier kernels
@@ -25,11 +23,6 @@ PINNED_FROM = 1 << 20
 PINNED_LIMIT = 1 << 31  # downloads in users' hands and idle blocks together
 STAGE_BYTES = 1 << 22
 STAGES = 16
-
-
-@cache
-def _copy_threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(8, os.cpu_count() or 1), "clarray-copy")
 
 
 class _Lease:
@@ -145,7 +138,7 @@ class Transfers:
                     sending.popleft().wait()
                 part = host[start : start + STAGE_BYTES]
                 stage = self._stages[number % STAGES][: part.size]
-                filling.append((start, stage, _copy_threads().submit(np.copyto, stage, part)))
+                filling.append((start, stage, worker_threads().submit(np.copyto, stage, part)))
             while filling:
                 send_oldest()
             for event in sending:  # unlike `finish`, this reports a copy that failed

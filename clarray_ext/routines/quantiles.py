@@ -48,10 +48,10 @@ _DISCRETE: dict[str, Method] = {
 }
 
 
-def _neighbours(method: Method, q: np.ndarray, counts: np.ndarray, dtype: DType) -> list[np.ndarray]:
+def _neighbours(method: Method, q: np.ndarray, counts: Any, length: int, dtype: DType) -> list[Any]:
     """The rank nearest to each quantile, the one on its other side, and that one's weight.
 
-    Each has the shape (quantiles, *counts.shape).
+    Each has the shape (quantiles, *counts.shape), and is on the device if `counts` is.
     """
     last = np.maximum(counts, 1) - 1
     precision = FLOAT32 if q.dtype == FLOAT32 else FLOAT64  # NumPy's, which decides ties
@@ -63,7 +63,10 @@ def _neighbours(method: Method, q: np.ndarray, counts: np.ndarray, dtype: DType)
         np.ceil(place) if method is _INTERPOLATING["averaged_inverted_cdf"] else np.minimum(below + 1, last)
     )
     fraction = place - below
-    ranks = np.where(fraction < 0.5, [below, above], [above, below]).astype(index_dtype(int(last.max())))
+    is_below = fraction < 0.5
+    ranks = [
+        np.where(is_below, *pair).astype(index_dtype(length)) for pair in ((below, above), (above, below))
+    ]
     return [*ranks, np.minimum(fraction, 1 - fraction).astype(dtype)]
 
 
@@ -103,15 +106,17 @@ def _order_statistics(
     selects = rows.dtype.kind != "c" and kernels.can_select(length, sides * q.size)
     rows = rows if selects else sort(rows)
     has_nans = rows.dtype.kind in "fc"
-    locate = partial(_neighbours, method, q, dtype=dtype if blend and dtype.kind == "f" else FLOAT32)
+    locate = partial(
+        _neighbours, method, q, length=length, dtype=dtype if blend and dtype.kind == "f" else FLOAT32
+    )
     parts: list[Any]
     if not (skip_nan and has_nans):
         parts = locate(np.full((1,) * (rows.ndim - 1), length))
     else:
         counts = (rows == rows).sum(-1, index_dtype(length))
         if length > max(counts.size, kernels.SELECT_FROM):
-            parts = locate(counts.get().astype(INT64))
-        else:  # a table for every count needs no wait
+            parts = locate(counts if rows.device.float64 else counts.get())
+        else:  # a table for every count is less work
             parts = [
                 pick(asarray(table), counts, 1)
                 for table in locate(np.arange(length + 1))[: 3 if blend else 1]

@@ -428,3 +428,11 @@ def test_errstate_inside_the_function_raises():
     assert divide(cx.ones(2), cx.ones(2)).tolist() == [1, 1]
     with pytest.raises(FloatingPointError):
         divide(cx.ones(2), cx.zeros(2))
+
+
+@pytest.mark.parametrize("method", ["linear", "nearest", "averaged_inverted_cdf"])
+def test_quantiles_of_a_long_row_with_nans_read_no_value(method, rng):
+    jitted = cx.jit(lambda x: np.nanpercentile(x, [2, 50, 98], method=method))
+    for share in (0.1, 0.6):
+        host = np.where(rng.random(70_000) < share, np.nan, rng.random(70_000))
+        assert_same(jitted(cx.asarray(host)), np.nanpercentile(host, [2, 50, 98], method=method))
