@@ -2,16 +2,20 @@
 
 A launch costs the host several microseconds, and a step within one work-group costs the device a fraction
 of one. So kernels of one work-group wait, and a sequence that comes often gets a kernel that calls them in
-turn. The others are launched one by one.
+turn. That is built in the background, since a build takes longer than thousands of launches. Until then, and
+for other sequences, they are launched one by one.
 """
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import Future
 from itertools import accumulate
+from typing import Any
 
 from ..base.dtypes import memory_type
 from .device import Device
-from .programs import Kernel
+from .programs import Kernel, ProgramCache
+from .threads import worker_threads
 
 MAX_STEPS = 8
 # A chain is built once it would have saved so many launches within so many flushes. Going by a rate, and not
@@ -27,25 +31,32 @@ _DEFINED = re.compile(
 class Chain:
     """The first `length` of some waiting kernels, which are as many as one launch has arguments for."""
 
-    __slots__ = ("_saving", "_since", "_steps", "kernel", "length")
+    __slots__ = ("_build", "_saving", "_since", "_steps", "kernel", "length")
 
     def __init__(self, waiting: Sequence[Kernel], device: Device) -> None:
         sizes = (sum(max(8, dtype.itemsize) if dtype else 8 for dtype in k.argument_dtypes) for k in waiting)
         self.length = sum(total <= device.max_argument_bytes for total in accumulate(sizes))
         self._steps, self._saving, self._since = waiting[: self.length], 0, 0
+        self._build: Future[tuple[Kernel, Any]] | None = None
         self.kernel: Kernel | None = None
 
-    def note_use(self, flushes: int) -> None:
+    def note_use(self, flushes: int, programs: ProgramCache) -> None:
         """Told when the steps are launched singly."""
         if flushes - self._since > WINDOW:
             self._saving, self._since = 0, flushes
         self._saving += self.length - 1
         if self._saving >= SAVING_TO_BUILD and self._steps:
-            self.kernel = _joined(self._steps)
+            steps, self._steps = self._steps, ()
+            self._build = worker_threads().submit(lambda: (k := _joined(steps), programs.compile(k)[0]))
+        elif self._build and self._build.done():
+            build, self._build = self._build, None
+            if not build.exception():
+                programs.keep(*build.result())
+                self.kernel = build.result()[0]
 
     def give_up(self) -> None:
         """The steps together need more than the device has."""
-        self.kernel, self._steps = None, ()
+        self.kernel = None
 
 
 def _joined(steps: Sequence[Kernel]) -> Kernel:

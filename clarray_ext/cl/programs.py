@@ -122,7 +122,7 @@ class ProgramCache:
         remember(self._kernels, key, kernel)
         return kernel
 
-    def _compile(self, kernel: Kernel) -> tuple[Any, bool]:
+    def compile(self, kernel: Kernel) -> tuple[Any, bool]:
         """The driver's part of a build, which needs no lock."""
         return build_kernel(
             self._context, self._device, kernel.source, kernel.label, kernel.argument_dtypes, self._cache_dir
@@ -130,7 +130,7 @@ class ProgramCache:
 
     def build(self, kernel: Kernel) -> Any:
         start = time.perf_counter()
-        return self._adopt(kernel, start, *self._compile(kernel))
+        return self._adopt(kernel, start, *self.compile(kernel))
 
     def build_all(self, kernels: Iterable[Kernel]) -> None:
         """Side by side. The caller holds the context's lock."""
@@ -138,18 +138,18 @@ class ProgramCache:
             [kernel for kernel in dict.fromkeys(kernels) if not kernel.handle],
             time.perf_counter(),
         )
-        for kernel, built in zip(missing, worker_threads().map(self._compile, missing), strict=True):
+        for kernel, built in zip(missing, worker_threads().map(self.compile, missing), strict=True):
             self._adopt(kernel, start, *built)
             start = time.perf_counter()
 
     def _adopt(self, kernel: Kernel, start: float, handle: Any, from_disk: bool) -> Any:
         self.disk_hits += from_disk
         self.compiles += 1
-        self._keep(kernel, handle)
+        self.keep(kernel, handle)
         events.report("compile", kernel.label, start, source=kernel.source)
         return handle
 
-    def _keep(self, kernel: Kernel, handle: Any) -> None:
+    def keep(self, kernel: Kernel, handle: Any) -> None:
         """Give a kernel its built form. The oldest lose theirs, and are built again if they are launched."""
         own = CPU_KERNEL_BYTES if self._device.is_cpu else GPU_KERNEL_BYTES
         self._built[kernel] = own + BYTES_PER_SOURCE_BYTE * len(kernel.source)

@@ -58,7 +58,7 @@ class KernelQueue:
             if chain is None:
                 remember(self._chains, key, chain := Chain(key, self._device))
             if chain.kernel is None:
-                chain.note_use(self._flushes)
+                chain.note_use(self._flushes, self._programs)
                 for _ in range(chain.length or 1):
                     self._enqueue(*waiting[0], 1)
                 continue
