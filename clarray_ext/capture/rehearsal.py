@@ -62,7 +62,7 @@ class Rehearsal(Context):
         self._start_graph()
         self.steps: list[Step] = []
         self.kernels: Any = _Script(self.steps)
-        self.uploaded = 0  # bytes
+        self.uploads: list[int] = []  # in bytes
         self.skipped_float_checks = False  # which `np.errstate` asked for
         self.trace = trace
         self.draws: dict[Any, int] = {}  # how many each random stream gives
@@ -77,7 +77,7 @@ class Rehearsal(Context):
 
     def upload(self, host: np.ndarray) -> Buffer:
         self.check_fits(host.nbytes)
-        self.uploaded += host.nbytes
+        self.uploads.append(host.nbytes)
         return Placeholder(host.nbytes, host.copy())
 
     def download(self, buffer: Buffer, offset: int, nbytes: int) -> np.ndarray:

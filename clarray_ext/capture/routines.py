@@ -93,7 +93,7 @@ def _capture(
     declines = trace.compile(f"context, {parameters}", "None" if family else "False")
     try:
         result = capture.call(_perform_quietly, perform, subject, given, keywords, capture.rehearsal)
-        if capture.rehearsal.uploaded > MAX_CONSTANT_BYTES:
+        if sum(capture.rehearsal.uploads) > MAX_CONSTANT_BYTES:
             raise NotRepeatable
         _leave_pending_inputs_to_the_routine(capture)
         return capture.finish(parameters, result)
@@ -110,6 +110,7 @@ def _leave_pending_inputs_to_the_routine(capture: Capture) -> None:
     """It would fuse them into its kernels, which is worth more than a short tape."""
     rehearsal, trace = capture.rehearsal, capture.trace
     effort = sum(1 if step.kernel else 2 for step in rehearsal.steps)  # a check waits for the device
+    effort += len(rehearsal.uploads)  # a tape keeps them
     brief = limits.brief_bytes(rehearsal.device) * effort * PLANNING_PER_LAUNCH * (effort >= LONG_TAPE)
     for given in capture.inputs:
         if rehearsal.has_used(given.first.buffer) and not given.first.buffer.overwritten:
