@@ -1,5 +1,7 @@
 """New lengths, offsets and scalars are neither planned nor captured again, and whole loops settle."""
 
+from concurrent.futures import wait
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -90,6 +92,7 @@ def test_tiny_kernels_that_keep_coming_share_a_launch(context, rng, monkeypatch)
                 u[:, 0] = u[::-1, 0] % 5
                 u[step % 30, 3] = u[:, 0] @ u[0, :30] % 7
                 u[1, 1:] = u[1, :-1] + u[step % 30, 3]
+                wait(chain._build for chain in ours.context.kernels._chains.values() if chain._build)
         assert_same(ours, host)
     assert len(launches) < 300
 
