@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import clarray_ext as cx
 from clarray_ext.base.tracing import Trace
 from clarray_ext.cl.queue import KernelQueue
+from clarray_ext.codegen import limits
 from clarray_ext.ndarray import dispatch
 from tests.support import assert_same, masked_context
 
@@ -37,6 +38,7 @@ STEPS = {
 
 @pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
 def test_a_new_size_is_not_planned_and_its_routine_does_not_run(step, rng, monkeypatch):
+    monkeypatch.setattr(limits, "GPU_SMALL", 300 * 300)  # larger kernels also vary with alignment
     host = rng.integers(0, 9, (300, 300)), rng.integers(0, 9, 300)
     with masked_context():
         ours = [cx.asarray(array) for array in host]
