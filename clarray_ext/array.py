@@ -17,7 +17,7 @@ from .base import layout
 from .base.dtypes import BOOL, DType, device_dtype, real_dtype
 from .base.errors import Unsupported, warn
 from .base.layout import Layout, Shape, indexed
-from .base.options import checks_floats, current_errstate, current_options, is_direct
+from .base.options import checks_floats, current_errstate, current_options
 from .base.tracing import Traced, is_traced, open_traces, peek
 from .cl.context import Context, as_context
 from .cl.device import Device
@@ -274,7 +274,7 @@ class CLArray(Scalars, Operators):
         raise ValueError("cannot delete array elements")
 
     def _assign(self, value: Any) -> None:
-        if isinstance(value, CLArray) and not is_direct() and checks_floats():
+        if isinstance(value, CLArray) and checks_floats():
             value = value.astype(self.dtype, copy=False) if value.dtype.kind != "c" else value
         if self._layout.dtype.kind == "i":
             _check_scalar_fits(value, self._layout.dtype)
@@ -345,7 +345,7 @@ class CLArray(Scalars, Operators):
             return self
         if source.kind == "c":
             _warn_if_imaginary_is_lost(source, dtype)
-        if source is not dtype and source.kind in "fc" and not (saturate or is_direct()) and checks_floats():
+        if source is not dtype and source.kind in "fc" and not saturate and checks_floats():
             return float_errors.checked(partial(self.astype, dtype, order), _cast_on_host, (self, dtype), {})
         value = self._value()
         try:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.options import checks_floats, current_errstate, current_options, is_direct
+from ..base.options import checks_floats, current_errstate, current_options
 from ..base.tracing import Trace
 from ..base.variants import Inputs, remember
 from ..capture.closed_over import adopting_arrays
@@ -109,7 +109,7 @@ class Jitted:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         options, current = current_options(), existing_context()
-        if options.direct_under is not current_errstate() and not is_direct() and checks_floats():
+        if options.direct_under is not current_errstate() and checks_floats():
             return self._function(*args, **kwargs)  # each operation has to be checked
         if current and current.is_rehearsal:
             return self._function(*args, **kwargs)  # it becomes part of the capture that is under way
@@ -135,9 +135,10 @@ class Jitted:
 
     def _capture_and_run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """None if the function does what a tape cannot. What its Python changed is then undone."""
-        objects = [value for value in _leaves((args, kwargs)) if not isinstance(value, View)]
+        given = _leaves((args, kwargs))
+        objects = [value for value in given if not isinstance(value, View)]
         before, outcome = Surroundings(objects, self._function), None
-        arrays = [value for value in _leaves((args, kwargs)) if isinstance(value, View)] + before.arrays
+        arrays = [value for value in given if isinstance(value, View)] + before.arrays
         context = arrays[0]._storage.node.context if arrays else current_context()
         try:
             if before.has_host_stream or any(array._storage.node.context is not context for array in arrays):

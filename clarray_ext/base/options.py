@@ -108,7 +108,11 @@ current_errstate = _extobj_contextvar.get  # `np.geterr` takes as long as record
 
 def checks_floats() -> bool:
     """Whether `np.errstate` asks for more than NumPy's default warnings, which we do not give."""
-    return not {*np.geterr().values()} <= {"ignore", "warn"}
+    return not is_direct() and not _only_warns()
+
+
+def _only_warns() -> bool:
+    return {*np.geterr().values()} <= {"ignore", "warn"}
 
 
 def is_direct() -> bool:
@@ -117,7 +121,7 @@ def is_direct() -> bool:
     Hot paths first try `current_options().direct_under is current_errstate()`, which this keeps true.
     """
     options, errstate = current_options(), current_errstate()
-    if options.direct_under is not errstate and options.plain and not checks_floats():
+    if options.direct_under is not errstate and options.plain and _only_warns():
         object.__setattr__(options, "direct_under", errstate)
         return True
     return options.direct_under is errstate

@@ -143,22 +143,22 @@ def design_map(graph: Graph, flow: Flow, stores: list[Access], may_be_tiny: bool
         evenly_spaced = len(merge_axes(shape, outer, [stores[0].strides])[0]) == 1
         band_step = lanes * evenly_spaced if loader.structure.has_lead else 1
     run = CPU_RUN if device.is_cpu and across is None and not band_step else 1
-    vectors = -(-(length + (lanes - 1) * loader.structure.has_lead) // (lanes * run))
+    vectors = ceil_div(length + (lanes - 1) * loader.structure.has_lead, lanes * run)
     sizes, items, tile_vectors = {"rows": rows, "vectors": vectors}, rows * vectors, 0
     if band_step:
         busy, deepest = device.compute_units * device.group_size * GROUPS_PER_UNIT, BAND_ROWS
         if device.is_cpu:  # narrow results fill a cache line more slowly, so more rows can be under way
             busy, deepest = max(busy // 8, 1), BAND_ROWS * max(1, 4 // stores[0].dtype.itemsize)
         sizes["depth"] = derive(max, 1, derive(min, deepest, items // busy))
-        items = -(-rows // (band_step * sizes["depth"])) * band_step * vectors
+        items = ceil_div(rows, band_step * sizes["depth"]) * band_step * vectors
     if across is not None:
         tile_rows, tile_vectors = (
             (CPU_TILE_ROWS, CPU_TILE_VECTORS) if device.is_cpu else (TILE_ROWS, TILE_VECTORS)
         )
         if shape[across] < tile_rows:  # channels, say: keep a tile to one image, and long enough to coalesce
             tile_rows, tile_vectors = shape[across], 32
-        sizes |= {"tile_items": tile_rows * tile_vectors, "tiles_across": -(-vectors // tile_vectors)}
-        items = -(-rows // tile_rows) * sizes["tiles_across"] * sizes["tile_items"]
+        sizes |= {"tile_items": tile_rows * tile_vectors, "tiles_across": ceil_div(vectors, tile_vectors)}
+        items = ceil_div(rows, tile_rows) * sizes["tiles_across"] * sizes["tile_items"]
     forms = {"ROWS": int(bool(outer)), "TILED": tile_vectors, "BANDED": band_step, "RUN": run}
     return _design(loader, ceil_div(items, device.group_size), device.group_size, sizes, forms)
 

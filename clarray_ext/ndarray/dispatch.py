@@ -5,7 +5,7 @@ from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 from ..base.errors import Unsupported
-from ..base.options import checks_floats, current_errstate, current_options, is_direct, options
+from ..base.options import checks_floats, current_errstate, current_options, options
 from ..capture import routines
 from ..cl.context import Context, existing_context
 from ..ufuncs.operands import context_of
@@ -43,7 +43,7 @@ def implements(*functions: Any, fallback: bool = True, repeatable: bool = True) 
 def run(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], context: Context | None = None) -> Any:
     if function not in _repeatable or (context := context or existing_context()) is None:
         return _run(function, args, kwargs, context)
-    if current_options().direct_under is not current_errstate() and not is_direct() and checks_floats():
+    if current_options().direct_under is not current_errstate() and checks_floats():
         return float_errors.checked(partial(run, function, args, kwargs, context), function, args, kwargs)
     return routines.call(_run, function, args, kwargs, context)
 
