@@ -8,6 +8,7 @@ from types import ModuleType as _ModuleType
 from typing import Any as _Any
 
 import numpy as _numpy
+from ml_dtypes import bfloat16
 
 from . import fft, image, lib, linalg, quant, random, routines
 from .api.configured import Operator, Status, configure, validate

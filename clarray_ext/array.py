@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from .base import layout
-from .base.dtypes import BOOL, DType, device_dtype, real_dtype
+from .base.dtypes import BOOL, DType, device_dtype, is_inexact, kind_letter, real_dtype
 from .base.errors import Unsupported, warn
 from .base.layout import Layout, Shape, indexed
 from .base.options import checks_floats, current_errstate, current_options
@@ -345,7 +345,7 @@ class CLArray(Scalars, Operators):
             return self
         if source.kind == "c":
             _warn_if_imaginary_is_lost(source, dtype)
-        if source is not dtype and source.kind in "fc" and not saturate and checks_floats():
+        if source is not dtype and is_inexact(source) and not saturate and checks_floats():
             return float_errors.checked(partial(self.astype, dtype, order), _cast_on_host, (self, dtype), {})
         value = self._value()
         try:
@@ -459,7 +459,7 @@ class CLArray(Scalars, Operators):
             dtype, type = None, dtype
         if type not in (None, CLArray):
             raise TypeError(f"a CLArray cannot be viewed as {type!r}: use x.get().view(...)")
-        if dtype is not None and np.dtype(dtype).kind == "V":  # Zarr compares chunks as raw bytes
+        if dtype is not None and kind_letter(np.dtype(dtype)) == "V":  # Zarr compares chunks as raw bytes
             return np.asarray(self).view(dtype)
         dtype = self.dtype if dtype is None else _exact_dtype(dtype)
         return self._retyped(*layout.reinterpreted(self._layout, self._offset, dtype))
@@ -572,7 +572,7 @@ def _exact_dtype(dtype: Any) -> DType:
 def _check_scalar_fits(value: Any, dtype: DType) -> None:
     """NumPy wraps an array's elements into a signed integer dtype, but refuses to wrap a scalar."""
     is_scalar = value._flags & SCALAR if isinstance(value, CLArray) else isinstance(value, np.generic)
-    if is_scalar and value.dtype.kind in "iuf" and not np.can_cast(value.dtype, dtype):
+    if is_scalar and kind_letter(value.dtype) in "iuf" and not np.can_cast(value.dtype, dtype):
 
         def judge(scalar: Any) -> None:
             np.empty(1, dtype)[0] = scalar[()]

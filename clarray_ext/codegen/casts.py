@@ -2,17 +2,29 @@
 
 from functools import cache
 
-from ..base.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, UINT16, DType, c_type, int_range, real_dtype
+from ..base.dtypes import (
+    BOOL,
+    FLOAT64,
+    UINT16,
+    DType,
+    c_type,
+    from_memory,
+    int_range,
+    is_inexact,
+    is_narrow,
+    real_dtype,
+)
 from .op import FREE, Op
 
-HALF_FROM_BITS = Op(
-    "from_bits", (UINT16,), FLOAT16, "return vload_half$N(0, (const half *)&x);", FREE, moves=True
-)
-HALF_TO_BITS = Op(
-    "to_bits", (FLOAT16,), UINT16, "$R bits; vstore_half${N}_rte(x, 0, (half *)&bits); return bits;", FREE
-)
-ROUND_X_TO_HALF = "ushort$N h; vstore_half${N}_rte(x, 0, (half *)&h); x = vload_half$N(0, (half *)&h);"
-ROUND_TO_HALF = Op("round_to_half", (FLOAT32,), FLOAT32, ROUND_X_TO_HALF + " return x;", FREE)
+
+@cache
+def from_bits_op(narrow: DType) -> Op:
+    return Op("from_bits", (UINT16,), narrow, from_memory(narrow, "x"), FREE, moves=True)
+
+
+@cache
+def to_bits_op(narrow: DType) -> Op:
+    return Op("to_bits", (narrow,), UINT16, "$TO_BITS(x)", FREE)
 
 
 @cache
@@ -32,16 +44,16 @@ def cast_op(source: DType, target: DType) -> Op:
         code = f"convert_$R({test}) & ($R)1"
     elif target.kind == "c":
         code = f"$R r = {{{part}({real}), {part + '(x.im)' if source.kind == 'c' else '0'}}}; return r;"
-    elif target == FLOAT16 and real_dtype(source) == FLOAT64:
+    elif is_narrow(target) and real_dtype(source) == FLOAT64:
         code = _NARROW_ONCE.replace("VALUE", real)
-    elif source.kind in "fc" and target.kind in "iu" and (target.itemsize < 4 or target.kind == "u"):
+    elif is_inexact(source) and target.kind in "iu" and (target.itemsize < 4 or target.kind == "u"):
         code = _wrapping_cast(real, target)
     else:
         code = f"{part}({real})"
     return Op("astype", (source,), target, code, FREE)
 
 
-# Rounding double to float to half would round twice. Rounding to odd first makes it harmless.
+# Rounding double to float to a narrow float would round twice. Rounding to odd first makes it harmless.
 _NARROW_ONCE = """
     float$N near = convert_float$N(VALUE);
     double$N back = convert_double$N(near);

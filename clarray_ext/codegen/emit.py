@@ -1,7 +1,7 @@
 """Writes a loader's C functions."""
 
-from ..base.dtypes import FLOAT16, UINT16, c_type, memory_type
-from .casts import HALF_TO_BITS
+from ..base.dtypes import UINT16, c_type, is_narrow, memory_type
+from .casts import to_bits_op
 from .loader import ALIGNED, REVERSED, SAME, STRIDED, Structure, Walk
 from .lowering import LOAD, POINTER, SCALAR, Step
 from .op import Op
@@ -192,9 +192,9 @@ class _Emitter:
         parameters = [*self._index_parameters(), "bool full", f"{source.type(dtype, lanes)} value"]
         lines = [*self._outer_lines(), f"index_t row = {self._row_start(walk)};"]
         value, element = "value", self._element(walk, "row", self.indices[-1])
-        if dtype == FLOAT16:
+        if is_narrow(dtype):
+            lines.append(f"{c_type(UINT16, lanes)} bits = {source.op(to_bits_op(dtype), lanes)}(value);")
             value, dtype = "bits", UINT16
-            lines.append(f"{c_type(dtype, lanes)} bits = {source.op(HALF_TO_BITS, lanes)}(value);")
         unpack = [f"{source.type(dtype)} lanes[{lanes}]; {source.unpack(dtype, lanes)}({value}, lanes);"]
         write = source.store(dtype)
         if walk.mode in (SAME, STRIDED):

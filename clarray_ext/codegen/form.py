@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
-from ..base.dtypes import DType, device_dtype, is_double, scalar_converter
+from ..base.dtypes import BY_CHAR, DType, is_double, scalar_converter
 from .op import Op, Pointer, dtype_of
 
 # Form.kind. The first four are work that has yet to be done.
@@ -57,4 +57,4 @@ VIEW_FORM, INDEX_FORM = Form(VIEW), Form(INDEX)
 @cache
 def elementwise_form(op: Op, *operands: str | None) -> Form:
     """The operands' dtypes come as their `char`, since a float64 dtype compares equal to None."""
-    return Form(ELEMENTWISE, op, tuple(None if char is None else device_dtype(char) for char in operands))
+    return Form(ELEMENTWISE, op, tuple(None if char is None else BY_CHAR[char] for char in operands))

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
-from ..base.dtypes import BOOL, FLOAT16, UINT8, UINT16, DType
+from ..base.dtypes import BOOL, UINT8, UINT16, DType, is_narrow
 from ..base.layout import Layout, Shape, broadcast_strides, merge_axes
 from ..base.tracing import derive, identity_of
 from . import limits
-from .casts import HALF_FROM_BITS, cast_op
+from .casts import cast_op, from_bits_op
 from .form import INDEX, VIEW
 from .limits import ComputeFirst
 from .op import Op, Pointer, Uniform, dtype_of
@@ -250,8 +250,9 @@ class _Lowering:
         return self._add(cast_op(UINT8, BOOL), BOOL, step) if is_raw_bool else step  # any byte but 0 is true
 
     def _load(self, access: Access) -> int:
-        if access.dtype == FLOAT16:
-            return self._add(HALF_FROM_BITS, FLOAT16, self._load(access._replace(dtype=UINT16)))
+        if is_narrow(access.dtype):
+            bits = self._load(access._replace(dtype=UINT16))
+            return self._add(from_bits_op(access.dtype), access.dtype, bits)
         key = access.buffer, access.dtype, access.shift, identity_of((access.offset, access.strides))
         if key not in self.numbers:
             self.numbers[key] = len(self.flow.accesses)

@@ -40,9 +40,11 @@ class Op:
         $S  signed, same size (int4)        $U  unsigned (uint4)         $W  unsigned, 32 bits or more
         $F  a complex type's real type      $K  literal suffix ("f")     $MIN $MAX $BITS  for integers
         $R  the result's type               $P  suffix of M_PI and its kin ("_F")
+        $TO_BITS $FROM_BITS  a narrow float's conversions
 
-    A bool is a uchar that holds 0 or 1. A complex number is a struct of `re` and `im`. A float16 is a
-    float, and a float16 result is rounded unless the operation only `moves` values.
+    A bool is a uchar that holds 0 or 1. A complex number is a struct of `re` and `im`. A narrow float is a
+    float, and such a result is rounded unless the operation only `moves` values. What is read through a
+    Pointer goes through `from_memory`.
     """
 
     name: str

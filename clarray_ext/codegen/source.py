@@ -1,14 +1,28 @@
 """Collects the C definitions of one kernel: operations, and moves between memory and vectors."""
 
+from collections.abc import Sequence
 from string import Template
 from textwrap import dedent, indent
 
-from ..base.dtypes import BOOL, FLOAT16, UINT8, UINT16, DType, c_type, int_range, memory_type, real_dtype
+from ..base.dtypes import (
+    BOOL,
+    TRAITS,
+    UINT8,
+    UINT16,
+    DType,
+    c_type,
+    int_range,
+    is_narrow,
+    memory_type,
+    real_dtype,
+    widened,
+)
 from ..cl.device import Device
-from .casts import HALF_FROM_BITS, HALF_TO_BITS, ROUND_TO_HALF
+from .casts import from_bits_op, to_bits_op
 from .loader import MAX_LANES
-from .op import Op, Pointer, Uniform
+from .op import Op, Pointer, Uniform, dtype_of
 
+WIDTHS = (1, 2, 4, 8, MAX_LANES)
 _SIGNED = {1: "char", 2: "short", 4: "int", 8: "long"}
 
 
@@ -61,6 +75,9 @@ class Source:
                 declared.append(f"{self.type(parameter, 1 if number in runs else lanes)} {name}")
                 values[name] = parameter
         result = self.type(op.result, lanes)
+        for parameter in (*op.parameters, op.result):
+            if is_narrow(dtype_of(parameter)):
+                self._conversions(dtype_of(parameter), WIDTHS if isinstance(parameter, Pointer) else (lanes,))
         if op.lanewise and lanes > 1 and not runs:
             body = self._lane_by_lane(op, lanes, values)
         elif op.approximate and not op.lanewise and self.device.is_cpu and lanes < MAX_LANES:
@@ -72,18 +89,26 @@ class Source:
             body = Template(op.run_code if runs and op.run_code else op.code).substitute(spellings)
             if "return" not in body:
                 body = f"return {body};"
-            if op.result == FLOAT16 and not op.moves:
+            if is_narrow(op.result) and not op.moves:
                 exact = self.function(
                     result, f"{op.name}_{len(self._definitions)}", ", ".join(declared), body
                 )
                 call = f"{exact}({', '.join(op.names[: len(declared)])})"
-                body = f"return {self.op(ROUND_TO_HALF, lanes)}({call});"
+                body = f"return {op.result.name}_from_bits({op.result.name}_to_bits({call}));"
         return self.function(result, f"{op.name}_{len(self._definitions)}", ", ".join(declared), body)
+
+    def _conversions(self, narrow: DType, widths: Sequence[int]) -> None:
+        for lanes in widths:
+            real, bits = c_type(narrow, lanes), c_type(UINT16, lanes)
+            heads = f"{real} {narrow.name}_from_bits({bits} bits)", f"{bits} {narrow.name}_to_bits({real} x)"
+            for head, body in zip(heads, (TRAITS[narrow].from_bits, TRAITS[narrow].to_bits), strict=True):
+                lines = Template(" ".join(body.split())).substitute(N=lanes if lanes > 1 else "")
+                self.add(f"OVERLOAD {head} {{ {lines} }}")
 
     def _spellings(self, dtype: DType, lanes: int) -> dict[str, str]:
         width = str(lanes) if lanes > 1 else ""
         real = real_dtype(dtype)
-        size = 4 if real == FLOAT16 else real.itemsize
+        size = widened(real).itemsize
         low, high = int_range(dtype) if dtype.kind in "biu" else (0, 0)
         suffix = "" if size < 4 else ("U" if dtype.kind == "u" else "") + ("L" if size == 8 else "")
         return {
@@ -99,6 +124,8 @@ class Source:
             "MIN": f"(-{high}{suffix} - 1)" if low else "0",
             "MAX": f"{high}{suffix}",
             "BITS": str(8 * size),
+            "FROM_BITS": f"{dtype.name}_from_bits",
+            "TO_BITS": f"{dtype.name}_to_bits",
         }
 
     def _lane_by_lane(self, op: Op, lanes: int, values: dict[str, DType]) -> str:
@@ -117,13 +144,13 @@ class Source:
     def _at_full_width(self, op: Op, lanes: int, values: dict[str, DType]) -> str:
         """A CPU's math library has one routine for each width. Always using one keeps results equal."""
 
-        def widened(name: str, dtype: DType) -> str:
+        def repeated(name: str, dtype: DType) -> str:
             if dtype.kind != "c":
                 return f"({c_type(dtype, MAX_LANES)})({', '.join([name] * (MAX_LANES // lanes))})"
-            re, im = (widened(f"{name}.{part}", real_dtype(dtype)) for part in ("re", "im"))
+            re, im = (repeated(f"{name}.{part}", real_dtype(dtype)) for part in ("re", "im"))
             return f"({self.type(dtype, MAX_LANES)}){{{re}, {im}}}"
 
-        operands = [widened(n, values[n]) if n in values else n for n in op.names[: len(op.parameters)]]
+        operands = [repeated(n, values[n]) if n in values else n for n in op.names[: len(op.parameters)]]
         return f"return {self.op(op, MAX_LANES)}({', '.join(operands)}){_lane_range(0, lanes)};"
 
     # Vectors and private arrays
@@ -184,8 +211,8 @@ class Source:
         address = f"(global const {memory_type(dtype)} *)p + i"
         if dtype == BOOL:  # any byte but 0 is true: Pillow's 1-bit images hold 255
             body = f"return min({self.load(UINT8, lanes, aligned)}(p, i), ({vector})1);"
-        elif dtype == FLOAT16:
-            body = f"return {self.op(HALF_FROM_BITS, lanes)}({self.load(UINT16, lanes, aligned)}(p, i));"
+        elif is_narrow(dtype):
+            body = f"return {self.op(from_bits_op(dtype), lanes)}({self.load(UINT16, lanes, aligned)}(p, i));"
         elif dtype.kind == "c":
             real, count = real_dtype(dtype), min(2 * lanes, MAX_LANES)
             load, part = self.load(real, count, aligned or lanes == 1), c_type(real, lanes)
@@ -228,8 +255,8 @@ class Source:
         """void store(buffer, index, vector)"""
         vector = self.type(dtype, lanes)
         address = f"(global {memory_type(dtype)} *)p + i"
-        if dtype == FLOAT16:
-            body = f"{self.store(UINT16, lanes, aligned)}(p, i, {self.op(HALF_TO_BITS, lanes)}(v));"
+        if is_narrow(dtype):
+            body = f"{self.store(UINT16, lanes, aligned)}(p, i, {self.op(to_bits_op(dtype), lanes)}(v));"
         elif dtype.kind == "c":
             real, count = real_dtype(dtype), min(2 * lanes, MAX_LANES)
             store = self.store(real, count, aligned or lanes == 1)

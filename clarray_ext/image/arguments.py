@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import DType, int_range
+from ..base.dtypes import DType, int_range, is_float, kind_letter
 from ..base.layout import Shape
 from ..quant import QuantizedArray
 
@@ -57,7 +57,7 @@ def positive_sizes(size: Any) -> Shape:
 
 def real_constant(constant: Any) -> int | float:
     value = np.asarray(constant)
-    if value.ndim or value.dtype.kind not in "biuf":
+    if value.ndim or kind_letter(value.dtype) not in "biuf":
         raise TypeError(f"the border's constant must be a real number, not {constant!r}")
     return value.item()
 
@@ -65,7 +65,7 @@ def real_constant(constant: Any) -> int | float:
 def constant_of(dtype: DType, constant: Any) -> int | float:
     """The border's constant as a pixel. For integer pixels it is clamped to their range, and truncated."""
     value = real_constant(constant)
-    if dtype.kind == "f":
+    if is_float(dtype):
         return value
     if math.isnan(value):
         raise ValueError(f"the border's constant cannot be NaN for an image of {dtype}")

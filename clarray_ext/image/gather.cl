@@ -15,7 +15,7 @@ INLINE $R $gather(global const $pixel *pixels, $T row, $T column, $E end) {
 #else
         global const $pixel *place = pixels + rows.lanes[lane] + columns.lanes[lane];
 #endif
-        values.lanes[lane] = $read;
+        values.lanes[lane] = $decode(*place);
     }
     return $widen(values.whole);
 }

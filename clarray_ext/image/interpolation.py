@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.dtypes import FLOAT16, INT32, UINT32, DType, c_type, memory_type, register_dtype
+from ..base.dtypes import INT32, UINT32, DType, c_type, is_narrow, memory_type, register_dtype
 from ..codegen.map import HEAVY_COST
 from ..codegen.op import Op, Parameter, Pointer, Uniform, read_source
 from .sampling import CUBIC, LINEAR, NEAREST, WIDE_CUBIC, WIDE_KINDS
@@ -69,7 +69,7 @@ def interpolation(recipe: Recipe) -> Op:
 
 def _spellings(recipe: Recipe) -> dict[str, object]:
     """Placeholders besides an Op's own, which describe the indices."""
-    real, half, blends = c_type(recipe.result), recipe.source == FLOAT16, int(recipe.kind != NEAREST)
+    real, blends = c_type(recipe.result), int(recipe.kind != NEAREST)
     convert = "" if c_type(recipe.source) == real else f"convert_{real}"
     return {
         "gather": f"gather_{recipe.source}_{real}_{recipe.indices}x$N",
@@ -79,8 +79,7 @@ def _spellings(recipe: Recipe) -> dict[str, object]:
         "vector": "$R",  # even in `_for_one_row`
         "held": c_type(recipe.source),
         "mask": c_type(np.dtype(f"i{register_dtype(recipe.result).itemsize}")),
-        "read": "vload_half(0, place)" if half else "*place",
-        "load": "vload_half" if half else "vload",
+        "decode": f"{recipe.source.name}_from_bits" if is_narrow(recipe.source) else "",
         "widen": convert and f"{convert}$N",
         "widen_span": convert and f"{convert}{recipe.span}",
         "span": recipe.span,
@@ -212,7 +211,7 @@ def _sum_wide(recipe: Recipe) -> list[str]:
     if not recipe.span or recipe.along_rows:
         return lines
     # On a CPU the lanes mostly are neighbours in one row, so that a tap is one load and one scalar weight.
-    value = "$widen(${load}16(0, pixels + base.s0 + tap_within * u_stride))"
+    value = "$widen($decode(vload16(0, pixels + base.s0 + tap_within * u_stride)))"
     value = f"tap == tap_within ? {value} : ($vector)outside" if recipe.constant else value
     return [
         IF_SIXTEEN_LANES,

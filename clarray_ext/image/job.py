@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..base.dtypes import INT32, DType
+from ..base.dtypes import INT32, DType, is_float
 from ..cl.context import Context
 from ..codegen.design import Design
 from ..codegen.loader import make_loader
@@ -43,7 +43,7 @@ class Job(NamedTuple):
     @property
     def looks_for_nan(self) -> bool:
         """A minimum or a maximum need not: its keys put NaN at the end that wins."""
-        return self.dtype.kind == "f" and not self.is_extreme
+        return is_float(self.dtype) and not self.is_extreme
 
     @property
     def defines(self) -> dict[str, int | str]:

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from ..base.dtypes import FLOAT16, DType, c_type
+from ..base.dtypes import DType, c_type, is_float, is_narrow
 from ..codegen.op import Op
 
 
@@ -27,13 +27,13 @@ def _sign(dtype: DType) -> str:
 def to_key(dtype: DType, nan_first: bool) -> Op:
     """Every NaN becomes the highest key, or with `nan_first` the lowest."""
     keys, sign = key_dtype(dtype), _sign(dtype)
-    if dtype.kind != "f":
+    if not is_float(dtype):
         code = f"as_$R(x) ^ {sign}" if dtype.kind == "i" else "x"
         return Op("to_key", (dtype,), keys, code, moves=True)
-    bits = "vstore_half${N}_rte(x, 0, (half *)&bits)" if dtype == FLOAT16 else "bits = as_$R(x)"
+    bits = "$TO_BITS(x)" if is_narrow(dtype) else "as_$R(x)"
     infinity = _literal(dtype, int(np.array(np.inf, dtype).view(keys)))
     code = f"""
-        $R bits; {bits};
+        $R bits = {bits};
         $R key = bits ^ ({sign} | -(bits >> {8 * dtype.itemsize - 1}));
         return ($R)(bits | {sign}) > ($R)({infinity} | {sign}) ? ($R){"0" if nan_first else "-1"} : key;
     """
@@ -42,6 +42,6 @@ def to_key(dtype: DType, nan_first: bool) -> Op:
 
 def key_to_bits(dtype: DType) -> str:
     """C for the bits of the pixel whose key is `x`, at any number of lanes."""
-    if dtype.kind == "f":
+    if is_float(dtype):
         return f"x ^ ({_sign(dtype)} | ((x >> {8 * dtype.itemsize - 1}) - {_literal(dtype, 1)}))"
     return f"x ^ {_sign(dtype)}" if dtype.kind == "i" else "x"

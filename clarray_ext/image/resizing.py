@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
-from ..base.dtypes import BOOL, FLOAT32, FLOAT64, DType, device_dtype
+from ..base.dtypes import BOOL, FLOAT32, FLOAT64, DType, device_dtype, is_float
 from ..base.errors import Unsupported
 from ..base.layout import dense
 from ..base.options import options
@@ -98,7 +98,7 @@ def _sample(node: Node, samplers: tuple[Sampler, ...], result: DType, outside: f
         return node
     if samplers[0].kind == NEAREST:
         return resample(node, samplers, node.dtype, None)
-    work = np.result_type(result, FLOAT32, *([node.dtype] if node.dtype.kind == "f" else []))
+    work = np.result_type(result, FLOAT32, *([node.dtype] if is_float(node.dtype) else []))
     if work == FLOAT64 and not (device := node.context.device).float64:
         raise Unsupported(f"interpolating to {result} needs float64, which {device} lacks: resize as float32")
     # Wide windows go one axis at a time, rows first: that pass reads whole vectors, and leaves less to do.

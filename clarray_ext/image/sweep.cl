@@ -18,11 +18,11 @@ INLINE bool $sweep(
     ${mask}16 ahead[4];
     UNROLL EACH(width) ahead[lane] = convert_${mask}16(columns[lane] - first), picked[lane] = 0;
     _Pragma("nounroll") do {
-        $real$span run = $widen_span($load$span(0, pixels + rows[0] + first));
+        $real$span run = $widen_span($decode(vload$span(0, pixels + rows[0] + first)));
 #if $blends
         if (height > 1) run *= weights[0];
         UNROLL for (int r = 1; r < height; r++)
-            run = fma(($real$span)weights[r], $widen_span($load$span(0, pixels + rows[r] + first)), run);
+            run = fma(($real$span)weights[r], $widen_span($decode(vload$span(0, pixels + rows[r] + first))), run);
 #endif
         UNROLL EACH(width) {
             // The subscripts become a permutation only because k changes in this loop. shuffle() never does.

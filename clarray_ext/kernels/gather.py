@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 
-from ..base.dtypes import FLOAT16, INT32, INT64, DType, c_type
+from ..base.dtypes import INT32, INT64, DType, c_type, from_memory
 from ..base.integers import NARROW_INDEX_LIMIT
 from ..base.layout import Layout, Shape, dense
 from ..codegen.op import Op, Pointer, Uniform
@@ -52,7 +52,7 @@ _READ = """
     UNROLL EACH($N) steps[lane] = lane;
     $R value;
     if (IS_CPU && all(at - vload$N(0, steps) == at.s0)) {{
-        value = {load}$N(0, source + at.s0);
+        value = {whole};
     }} else {{
         $E places[$N];
         {element} values[$N];
@@ -70,9 +70,9 @@ def read_code(dtype: DType) -> str:
     """C that sets `value` to the elements of `source` at the offsets `at`. For complex it is lanewise."""
     if dtype.kind == "c":
         return "\n$R value = {source[at].x, source[at].y};"
-    load, read = ("vload_half", "vload_half({}, source)") if dtype == FLOAT16 else ("vload", "source[{}]")
+    reads = {"whole": "vload$N(0, source + at.s0)", "each": "source[places[lane]]", "one": "source[at]"}
     return _READ.format(
-        load=load, element=c_type(dtype), each=read.format("places[lane]"), one=read.format("at")
+        element=c_type(dtype), **{name: from_memory(dtype, read) for name, read in reads.items()}
     )
 
 

@@ -4,8 +4,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from ml_dtypes import finfo
 
-from ..base.dtypes import FLOAT16, UINT32, UINT64, DType, c_type
+from ..base.dtypes import UINT32, UINT64, DType, c_type, from_memory, is_float, is_narrow
 from ..base.layout import dense, transposed
 from ..codegen.op import Op
 from ..graph.launcher import compute
@@ -42,7 +43,7 @@ def key_dtype(dtype: DType) -> DType:
 def _constants(dtype: DType) -> tuple[str, str, str, str]:
     """As C: the sign bit, every bit, and for floats the mantissa's bits and those of infinity."""
     sign = 1 << (8 * dtype.itemsize - 1)
-    mantissa = (1 << np.finfo(dtype).nmant) - 1 if dtype.kind == "f" else 0
+    mantissa = (1 << finfo(dtype).nmant) - 1 if is_float(dtype) else 0
     key = f"({c_type(key_dtype(dtype))}$N)"
     return (
         f"{key}{sign:#x}",
@@ -56,10 +57,8 @@ def _constants(dtype: DType) -> tuple[str, str, str, str]:
 def _encode_op(dtype: DType, merge_equals: bool) -> Op:
     sign, ones, mantissa, infinity = _constants(dtype)
     code = "convert_$R(as_$U(x))" + (f" ^ {sign}" if dtype.kind == "i" else "")
-    if dtype.kind == "f":
-        code = "$R b = as_$R(x);"
-        if dtype == FLOAT16:
-            code = "ushort$N h; vstore_half${N}_rte(x, 0, (half *)&h); $R b = convert_$R(h);"
+    if is_float(dtype):
+        code = "$R b = convert_$R($TO_BITS(x));" if is_narrow(dtype) else "$R b = as_$R(x);"
         if merge_equals:
             code += f"b = (b & ~{sign}) > {infinity} ? {ones} : b == {sign} ? ($R)0 : b;"
         # The subtraction wraps the NaNs that have a sign around to the top.
@@ -72,8 +71,7 @@ def decode_op(dtype: DType) -> Op:
     sign, ones, mantissa, _ = _constants(dtype)
     unsigned = c_type(np.dtype(f"u{dtype.itemsize}"))
     code = f"as_$R(convert_{unsigned}$N({f'x ^ {sign}' if dtype.kind == 'i' else 'x'}))"
-    if dtype.kind == "f":
+    if is_float(dtype):
         code = f"x = (x + {mantissa}) & {ones}; x ^= x >= {sign} ? {sign} : {ones};"
-        as_half = "ushort$N h = convert_ushort$N(x); return vload_half$N(0, (const half *)&h);"
-        code += as_half if dtype == FLOAT16 else "return as_$R(x);"
-    return Op("value", (key_dtype(dtype),), dtype, code, 2, moves=dtype == FLOAT16)
+        code += f"return {from_memory(dtype, 'convert_ushort$N(x)') if is_narrow(dtype) else 'as_$R(x)'};"
+    return Op("value", (key_dtype(dtype),), dtype, code, 2, moves=is_narrow(dtype))

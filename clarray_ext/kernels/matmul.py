@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from ..base.dtypes import DType, is_double
+from ..base.dtypes import DType, is_double, is_float
 from ..base.errors import Unsupported
 from ..base.layout import Layout, Shape, dense
 from ..base.tracing import cached_on_sizes
@@ -151,9 +151,7 @@ def _design(graph: Graph, shape: Shape, axes: Axes, dtype: DType) -> Design:
     a, a_along = _loader(graph, 0, shape, axes, dtype, tiles_across)
     b, b_along = _loader(graph, 1, shape, axes, dtype, tiles_down)
     matrices = batches * -(-length // span)
-    multiply_add = Op(
-        "multiply_add", (dtype,) * 3, dtype, "fma(x, y, z)" if dtype.kind == "f" else "x * y + z"
-    )
+    multiply_add = Op("multiply_add", (dtype,) * 3, dtype, "fma(x, y, z)" if is_float(dtype) else "x * y + z")
     return Design(
         "matmul",
         read_source(__file__, "matmul.cl"),

@@ -10,7 +10,7 @@ from math import prod
 from string import Template
 from typing import Any
 
-from ..base.dtypes import DType
+from ..base.dtypes import DType, is_float
 from ..base.integers import next_power_of_two
 from ..base.layout import Layout, Shape, broadcast_strides, dense
 from ..base.tracing import peek, pin
@@ -47,7 +47,7 @@ def can_defer(node: Node, reducer: Reducer, axes: Shape) -> bool:
         fits = length >= GPU_SHORTEST and _team(device, layout) <= min(LARGEST_TEAM, device.max_group_size)
     is_busy = layout.size >= 2 * device.compute_units * length
     # A vector of small integers has too many lanes to combine, for so few of them to a thread.
-    is_suitable = layout.dtype.kind == "f" or (layout.dtype.kind in "iu" and layout.dtype.itemsize >= 4)
+    is_suitable = is_float(layout.dtype) or (layout.dtype.kind in "iu" and layout.dtype.itemsize >= 4)
     return (
         fits and is_busy and is_suitable and reducer.name in _STARTS_AT_ZERO and reducer.dtypes[0].kind != "c"
     )

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from ..base.dtypes import BOOL, FLOAT16, INT32, UINT8, DType, c_type
+from ..base.dtypes import BOOL, INT32, UINT8, DType, c_type, from_memory, is_float
 from ..codegen.op import TRANSCENDENTAL, Op, Pointer, Uniform
 from ..graph.host import upload
 from ..graph.node import Node
@@ -17,7 +17,7 @@ ROUNDING_MARGIN = 2**-16  # of a bin
 @cache
 def _search_op(table: DType, common: DType, position: DType, right: bool) -> Op:
     """All lanes bisect in step and without branches, so that their cache misses overlap."""
-    less = "({0} < {1} || ({1} != {1} && {0} == {0}))" if common.kind == "f" else "({0} < {1})"
+    less = "({0} < {1} || ({1} != {1} && {0} == {0}))" if is_float(common) else "({0} < {1})"
     goes_after = "!" + less.format("x", "probe.v") if right else less.format("probe.v", "x")
     place = "table + (found.lanes[lane] + step - 1) * stride"
     code = f"""
@@ -27,7 +27,7 @@ def _search_op(table: DType, common: DType, position: DType, right: bool) -> Op:
         while (length > 0) {{
             {c_type(position)} step = length > 1 ? length / 2 : 1;
             UNROLL EACH(vec_step($T))
-                probe.lanes[lane] = {f"vload_half(0, {place})" if table == FLOAT16 else f"*({place})"};
+                probe.lanes[lane] = {from_memory(table, f"*({place})")};
             found.v += convert_$R({goes_after}) != 0 ? ($R)step : ($R)0;
             length -= step;
         }}

@@ -8,7 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from ml_dtypes import finfo
 
+from ..base.dtypes import is_inexact
 from ..base.options import call_with
 from ..capture.nesting import leaves, map_nested
 from ..capture.rehearsal import Rehearsal
@@ -28,7 +30,7 @@ def checked(perform: Callable[[], Any], function: Any, args: Sequence[Any], kwar
     before = map_nested(_snapshot, (args, kwargs))
     result = call_with({}, perform)
     outputs = _arrays_in(result if result is not None else args[:2])
-    has_floats = any(array.dtype.kind in "fc" for array in arrays)
+    has_floats = any(is_inexact(array.dtype) for array in arrays)
     tiny_counts = np.geterr()["under"] not in ("ignore", "warn")
     if any(
         call_with(_PLAIN, _is_suspect, a, has_floats or function in _DIVISIONS, tiny_counts) for a in outputs
@@ -64,8 +66,8 @@ def _on_host(value: Any) -> Any:
 
 def _is_suspect(result: Any, integers_count: bool, tiny_counts: bool) -> bool:
     """An integer shows no trace of a division by zero or of a cast from NaN, so it is always suspect then."""
-    if result.dtype.kind not in "fc":
+    if not is_inexact(result.dtype):
         return integers_count and result.dtype.kind != "b"
     parts = (result.real, result.imag) if result.dtype.kind == "c" else (result,)
-    least = np.finfo(result.dtype).tiny if tiny_counts else 0
+    least = finfo(result.dtype).tiny if tiny_counts else 0
     return not all((np.isfinite(part) & (abs(part) >= least)).all() for part in parts)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.dtypes import DType, int_range, real_dtype
+from ..base.dtypes import DType, int_range, is_float, real_dtype
 from ..graph import host
 
 
@@ -28,7 +28,7 @@ def _survives(values: Any, dtype: DType) -> Any:
     """Where real values come back from a cast unchanged, and not by wrapping or clamping both ways."""
     cast = values.astype(dtype)
     kept = cast.astype(values.dtype) == values
-    if values.dtype.kind == "f" and dtype.kind == "f":
+    if is_float(values.dtype) and is_float(dtype):
         return kept | np.isnan(values)
     return kept & _in_range(values, dtype) & _in_range(cast, values.dtype)
 
@@ -37,6 +37,6 @@ def _in_range(values: Any, dtype: DType) -> Any:
     if dtype.kind not in "iu" or values.dtype.kind == "b":
         return True
     low, high = int_range(dtype)
-    if values.dtype.kind == "f":  # float32 holds both of these limits exactly
+    if is_float(values.dtype):  # float32 holds both of these limits exactly
         return (values >= np.float32(low)) & (values < np.float32(high + 1))
     return (values >= low) & (values <= high)

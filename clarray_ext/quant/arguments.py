@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
-from ..base.dtypes import FLOAT16, FLOAT32
+from ..base.dtypes import FLOAT16, FLOAT32, is_float, kind_letter
 from ..base.layout import Shape
 from ..cl.context import Context
 from ..graph.host import check, host_array
@@ -79,7 +79,7 @@ class Granularity:
 
 def _numbers(name: str, values: Any) -> Any:
     array = values if isinstance(values, CLArray) else host_array(values)
-    if array.dtype.kind not in "iuf":
+    if kind_letter(array.dtype) not in "iuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     return array
 
@@ -118,9 +118,9 @@ def checked_integers(name: str, values: Any, scheme: Scheme, low: int, high: int
 
     def fitting(values: Any) -> Any:
         inside = (values >= low) & (values <= high)
-        return inside & (values == np.rint(values)) if values.dtype.kind == "f" else inside
+        return inside & (values == np.rint(values)) if is_float(values.dtype) else inside
 
-    doubt = values.dtype.kind == "f" or np.iinfo(values.dtype).min < low or np.iinfo(values.dtype).max > high
+    doubt = is_float(values.dtype) or np.iinfo(values.dtype).min < low or np.iinfo(values.dtype).max > high
     if doubt:
         allowed = "0" if low == high else f"integers from {low} to {high}"
         _require(values, fitting, f"{name} of {scheme.name} must be {allowed}")

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..array import CLArray, as_shape, asarray
-from ..base.dtypes import FLOAT32, UINT8, DType, device_dtype
+from ..base.dtypes import FLOAT32, UINT8, DType, device_dtype, is_float, kind_letter
 from ..base.errors import Unsupported
 from ..base.layout import Shape, axis_order, broadcast, dense
 from ..cl.context import Context, as_context
@@ -168,7 +168,7 @@ class QuantizedArray(RealValued):
     def dequantize(self, dtype: Any = np.float32) -> CLArray:
         """The real values, as float16, float32 or float64. The work fuses into whatever uses them."""
         dtype = device_dtype(dtype)
-        if dtype.kind != "f":
+        if not is_float(dtype):
             raise TypeError(f"dequantize gives float16, float32 or float64, not {dtype}")
         try:
             return CLArray._of(self._store.values(self._window, dtype))
@@ -282,7 +282,7 @@ def real_values(x: Any, context: Context | None = None) -> CLArray:
     if isinstance(x, QuantizedArray):
         return x.dequantize()
     x = x if isinstance(x, CLArray) else host_array(x)
-    if x.dtype.kind not in "biuf":
+    if kind_letter(x.dtype) not in "biuf":
         raise TypeError(f"only real numbers can be quantized, not {x.dtype}")
     if isinstance(x, CLArray):
         return x.astype(FLOAT32, copy=False)

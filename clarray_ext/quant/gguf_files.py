@@ -9,16 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import FLOAT32, UINT16, UINT32
+from ..base.dtypes import BFLOAT16, FLOAT32
 from ..cl.context import as_context
-from ..codegen.op import Op
-from ..graph.record import apply
 from .array import QuantizedArray, from_blocks
 from .formats import FORMATS
 
 _PLAIN = ("f16", "f32", "f64", "i8", "i16", "i32", "i64")
 _SHARD_NAME = re.compile(r"(.*)-\d{5}-of-\d{5}\.gguf", re.DOTALL)
-_FROM_BFLOAT16 = Op("from_bfloat16", (UINT32,), FLOAT32, "as_$R(x << 16)")
 
 
 class GGUFFile(Mapping[str, QuantizedArray | CLArray]):
@@ -52,7 +49,7 @@ class GGUFFile(Mapping[str, QuantizedArray | CLArray]):
             if kind in _PLAIN:
                 return asarray(data)
             if kind == "bf16":
-                return CLArray._of(apply(_FROM_BFLOAT16, asarray(np.asarray(data).view(UINT16))._value()))
+                return asarray(np.asarray(data).view(BFLOAT16)).astype(FLOAT32)
         known = ", ".join([*FORMATS, *_PLAIN, "bf16"])
         raise TypeError(
             f"tensor {name!r} of {self.path} has the unsupported type {kind}; these work: {known}"

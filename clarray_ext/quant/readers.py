@@ -8,7 +8,7 @@ in flight at once. Otherwise it checks at run time, which serves views and gathe
 from functools import cache
 from string import Template
 
-from ..base.dtypes import FLOAT16, UINT8, DType, c_type
+from ..base.dtypes import UINT8, DType, c_type, from_memory
 from ..codegen.loader import MAX_LANES
 from ..codegen.op import Op, Pointer, Uniform, read_source
 from .formats import Format
@@ -79,13 +79,12 @@ def block_parameter_op(dtype: DType, block_size: int, index: DType, strided: boo
 
     A `strided` one also takes (rows, a number added to them, the stride between blocks).
     """
-    half = dtype == FLOAT16
-    read = "vload_half(0, p + {})" if half else "p[{}]"
+    read = from_memory(dtype, "p[{}]")
     code = f"""
         $T at = as_$T(as_$U(column + start) / {block_size}){" * stride + row + first_row" * strided};
         #if $N + 0 > 4
         if (all(at == at.s0)) return ($R)({read.format("at.s0")});
-        if (all(at == at.s0 + ($T)COUNT_$N)) return vload{"_half" * half}$N(0, p + at.s0);
+        if (all(at == at.s0 + ($T)COUNT_$N)) return {from_memory(dtype, "vload$N(0, p + at.s0)")};
         #endif
         #if $N + 0
         {_each_lane(dtype, read.format("one"))}

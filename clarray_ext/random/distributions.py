@@ -5,10 +5,11 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from ml_dtypes import finfo
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, as_shape, asarray
-from ..base.dtypes import FLOAT64, UINT64, int_range
+from ..base.dtypes import FLOAT64, UINT64, int_range, is_float
 from ..base.layout import Shape, broadcast_shapes
 from ..routines.results import deliver
 from .stream import NORMAL, UNIFORM, UP_TO, Stream
@@ -155,7 +156,7 @@ def _probabilities(p: Any, count: int) -> CLArray:
         raise ValueError("p must be 1-dimensional, and a and p must have same size")
     if not (p >= 0).all():
         raise ValueError("Probabilities are not non-negative")
-    if abs(float(p.sum()) - 1) > np.finfo(given.dtype if given.dtype.kind == "f" else FLOAT64).eps ** 0.5:
+    if abs(float(p.sum()) - 1) > finfo(given.dtype if is_float(given.dtype) else FLOAT64).eps ** 0.5:
         raise ValueError("Probabilities do not sum to 1")
     return p
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import BOOL, FLOAT64
+from ..base.dtypes import BOOL, FLOAT64, is_float, is_inexact
 from ..base.layout import broadcast_shapes
 from ..ndarray.dispatch import implements
 from ..ufuncs.operands import WEAK
@@ -17,7 +17,7 @@ from .results import deliver
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     x, y, rtol, atol = (v if type(v) in WEAK else asarray(v) for v in (a, b, rtol, atol))
     if isinstance(y, CLArray):
-        y = y if y.dtype.kind in "fc" else y.astype(FLOAT64)
+        y = y if is_inexact(y.dtype) else y.astype(FLOAT64)
     else:
         x, y = asarray(x), y * 1.0
     close = (abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y) | (x == y)
@@ -65,7 +65,7 @@ def _is_infinity(x: Any, sign: int, out: Any) -> Any:
         raise TypeError(
             f"This operation is not supported for {x.dtype} values because it would be ambiguous."
         )
-    return np.equal(x, sign * np.inf, out=out) if x.dtype.kind == "f" else np.isinf(x, out=out)
+    return np.equal(x, sign * np.inf, out=out) if is_float(x.dtype) else np.isinf(x, out=out)
 
 
 @implements(np.isposinf)

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import FLOAT16, FLOAT32, UINT32, UINT64, DType, real_dtype
+from ..base.dtypes import UINT32, UINT64, DType, is_float, is_inexact, real_dtype, widened
 from ..base.layout import Shape, broadcast_shapes, dense
 from ..base.tracing import cached_on_sizes
 from ..codegen.casts import copy_op
@@ -74,9 +74,9 @@ def _roles(a: Shape, b: Shape, summed: int) -> tuple[Shape, Axes]:
 
 def _reduced(a: CLArray, b: CLArray, axes: Shape, dtype: DType, outputs: int) -> Node:
     """With nothing to reuse, memory is the limit, and the reduce skeleton reaches it."""
-    wide = FLOAT32 if dtype == FLOAT16 else dtype
+    wide = widened(dtype)
     products = apply(row_op(ROWS[np.multiply], (wide, wide), wide), a._value(), b._value())
-    if axes and wide.kind in "fc" and outputs > TINY_MATRIX and a.context.device.is_cpu:
+    if axes and is_inexact(wide) and outputs > TINY_MATRIX and a.context.device.is_cpu:
         return reduce(products, _plain_sum(wide), axes)
     return reduce_row(ROWS[np.add], products, axes, wide, may_defer=False) if axes else products
 
@@ -89,7 +89,7 @@ def _plain_sum(dtype: DType) -> Reducer:
 
 def _written_out(a: CLArray, b: CLArray, narrow: int, shape: Shape, dtype: DType) -> CLArray:
     """Each slice along a narrow axis as a sum of a few products. One kernel takes them all."""
-    wide = FLOAT32 if dtype == FLOAT16 else dtype
+    wide = widened(dtype)
     a, b = (moveaxis(broadcast_to(x.astype(wide, copy=False), shape), narrow, 0) for x in (a, b))
     terms = ([a[j, ..., k] * b[j, ..., k] for k in range(shape[-1])] for j in range(shape[narrow]))
     slices = [sum(rest, first).astype(dtype, copy=False) for first, *rest in terms]
@@ -97,8 +97,8 @@ def _written_out(a: CLArray, b: CLArray, narrow: int, shape: Shape, dtype: DType
 
 
 def _tiled(a: CLArray, b: CLArray, shape: Shape, axes: Axes, dtype: DType) -> Node:
-    if dtype.kind == "f":
-        wide = FLOAT32 if dtype == FLOAT16 else dtype
+    if is_float(dtype):
+        wide = widened(dtype)
     else:  # wraps as every narrower integer does; a count of true products must not
         wide = UINT64 if dtype.itemsize == 8 or (dtype.kind == "b" and prod(shape) >= 2**32) else UINT32
     parts = matmul(a._value(), b._value(), shape, axes, wide)

@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, as_shape, asarray
-from ..base.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
+from ..base.dtypes import (
+    FLOAT64,
+    INT64,
+    DType,
+    device_dtype,
+    is_float,
+    kind_letter,
+    widened,
+)
 from ..base.layout import Layout, dense, dense_like
 from ..base.tracing import derive, peek
 from ..cl.context import Context, as_context
@@ -184,7 +192,7 @@ def _ramp_op(dtype: DType) -> Op:
         code = "convert_$T(convert_$W(x) + convert_$W(z) * (convert_$W(y) - convert_$W(x)))"
     else:
         code = "z == 0 ? x : z == 1 ? y : x + z * (y - x)"
-    return Op("arange", (dtype, dtype, FLOAT32 if dtype == FLOAT16 else dtype), dtype, code, 2)
+    return Op("arange", (dtype, dtype, widened(dtype)), dtype, code, 2)
 
 
 @implements(np.arange, fallback=False)
@@ -203,7 +211,9 @@ def arange(
     context = as_context(device)
     given = [np.asarray(value).dtype for value in (start, stop, step)]
     dtype = device_dtype(np.result_type(INT64, *given) if dtype is None else dtype)
-    if any(d.kind not in "iuf" for d in (dtype, *given)) or (dtype == FLOAT64 and not context.device.float64):
+    if any(kind_letter(d) not in "iuf" for d in (dtype, *given)) or (
+        dtype == FLOAT64 and not context.device.float64
+    ):
         return asarray(np.arange(start, stop, step, dtype=dtype), device=context)
     if step == 0:
         raise ZeroDivisionError("division by zero")
@@ -244,7 +254,7 @@ def linspace(
     sample = np.linspace(start, stop, min(num, 2), endpoint)  # NumPy's checks, and its working dtype
     intervals = num - bool(endpoint)
     step = (np.float64(stop) - start) / intervals if sample.shape == (2,) and sample.dtype == FLOAT64 else 0
-    if not step or not context.device.float64 or (dtype is not None and np.dtype(dtype).kind != "f"):
+    if not step or not context.device.float64 or (dtype is not None and not is_float(np.dtype(dtype))):
         values, step = np.linspace(start, stop, num, endpoint, retstep=True, dtype=dtype, axis=axis)
         result = asarray(values, device=context)
     else:

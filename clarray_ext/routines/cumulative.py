@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
+from ..base.dtypes import is_inexact
 from ..ndarray.dispatch import implements
 from .creation import empty
 from .indexing import flat_or_axis
@@ -24,7 +25,7 @@ def cumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any
 
 def _without_nans(a: Any, replacement: int) -> Any:
     a = asarray(a)
-    return np.where(np.isnan(a), replacement, a) if a.dtype.kind in "fc" else a
+    return np.where(np.isnan(a), replacement, a) if is_inexact(a.dtype) else a
 
 
 @implements(np.nancumsum)

@@ -5,9 +5,10 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from ml_dtypes import finfo
 
 from ..array import CLArray, asarray
-from ..base.dtypes import FLOAT64, DType, device_dtype
+from ..base.dtypes import FLOAT64, DType, device_dtype, is_float, is_inexact
 from ..base.errors import Unsupported
 from ..base.layout import broadcast_shapes, dense, dense_like
 from ..graph.host import host_array
@@ -109,7 +110,7 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if a.dtype.kind == "c":
         dtype = as_precise_as(out, a.real.dtype)
         return deliver(from_parts(*(_rounded(part, decimals, dtype) for part in (a.real, a.imag))), out)
-    if a.dtype.kind == "f":
+    if is_float(a.dtype):
         return deliver(_rounded(a, decimals, as_precise_as(out, a.dtype)), out)
     rounded = _rounded(a, decimals, FLOAT64)
     return deliver(rounded.astype(a.dtype)) if out is None else deliver(rounded, out, "unsafe")
@@ -132,9 +133,9 @@ def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neg
     if not copy and isinstance(x, np.ndarray):
         raise Unsupported("it changes a host array")
     x = asarray(x)
-    if x.dtype.kind not in "fc":
+    if not is_inexact(x.dtype):
         return deliver(x.copy("K") if copy else x)
-    limits = np.finfo(x.dtype)
+    limits = finfo(x.dtype)
     nan, posinf, neginf = (
         asarray(value, limits.dtype)
         if np.ndim(value) or isinstance(value, CLArray)
@@ -167,4 +168,4 @@ def real_if_close(a: Any, tol: float = 100) -> CLArray:
     a = asarray(a)
     if a.dtype.kind != "c":
         return a
-    return a.real if (abs(a.imag) < (np.finfo(a.dtype).eps * tol if tol > 1 else tol)).all() else a
+    return a.real if (abs(a.imag) < (finfo(a.dtype).eps * tol if tol > 1 else tol)).all() else a

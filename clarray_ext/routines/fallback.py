@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import SUPPORTED
+from ..base.dtypes import SUPPORTED, kind_letter
 from ..base.errors import HostFallbackWarning
 from ..base.options import current_options
 from ..capture.nesting import map_nested
@@ -35,7 +35,7 @@ def downloaded(value: Any) -> Any:
 def fits_device(value: Any) -> bool:
     """Whether a CLArray can hold all that there is to a result of NumPy's."""
     is_plain = type(value) is np.ndarray or isinstance(value, np.generic)
-    return is_plain and value.dtype.kind in "biufc" and value.dtype.newbyteorder("=") in SUPPORTED
+    return is_plain and kind_letter(value.dtype) in "biufc" and value.dtype.newbyteorder("=") in SUPPORTED
 
 
 @implements(HOST)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8
+from ..base.dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT8, is_float, is_narrow, kind_letter
 from ..base.errors import Unsupported
 from ..kernels.count import count
 from ..kernels.gather import index_dtype
@@ -28,7 +28,7 @@ def _tally(numbers: CLArray, bins: int, weights: CLArray | None) -> CLArray:
     """The count or the weight in each bin. The number `bins` stands for none."""
     if weights is None:
         return CLArray._of(count(numbers._value(), bins))[0]
-    kind = weights.dtype.kind
+    kind = kind_letter(weights.dtype)
     wide = (
         INT64
         if kind in "biu"
@@ -70,7 +70,7 @@ def _extremes(a: CLArray) -> np.ndarray:
 
 
 def _moment(a: CLArray, power: int) -> float:
-    wide = a if a.dtype.kind == "f" and a.dtype != FLOAT16 else a.astype(FLOAT64)
+    wide = a if is_float(a.dtype) and not is_narrow(a.dtype) else a.astype(FLOAT64)
     return float(((wide - wide.mean()) ** power).mean())
 
 
@@ -132,7 +132,7 @@ def _prepared(a: Any, bins: Any, limits: Any, weights: Any) -> tuple[CLArray, np
 def _bin_numbers(a: CLArray, edges: np.ndarray) -> CLArray:
     """Each value's bin, or the number of bins if it is in none. The last bin includes its upper edge."""
     bins, common = len(edges) - 1, np.result_type(a.dtype, edges.dtype)
-    if common.kind == "f":
+    if is_float(common):
         numbers = even_bins(edges.astype(np.result_type(common, FLOAT32)), a._value())
         if numbers is not None:
             return CLArray._of(numbers)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray
-from ..base.dtypes import BOOL, DType
+from ..base.dtypes import BOOL, DType, is_float
 from ..base.errors import Unsupported
 from ..base.layout import dense
 from ..base.options import is_direct
@@ -118,7 +118,7 @@ def _on_whole_arrays(ufunc: np.ufunc, inputs: Any) -> Node | None:
     for value in inputs:
         if node := _waiting(value):
             # An integer power checks its exponents, and would check those that are left out too.
-            if not _are_alike(mask, node.sources[0]) or (ufunc is np.power and node.dtype.kind != "f"):
+            if not _are_alike(mask, node.sources[0]) or (ufunc is np.power and not is_float(node.dtype)):
                 return None
             value = _over(node.sources[1])
         elif value.ndim if type(value) is CLArray else type(peek(value)) not in SCALAR_TYPES:

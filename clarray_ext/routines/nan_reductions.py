@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import asarray
+from ..base.dtypes import is_inexact
 from ..ndarray.dispatch import implements
 from ..ufuncs.reduction import NO_VALUE
 from . import reductions
@@ -13,7 +14,7 @@ from .statistics import not_nan
 
 def _without_nan(a: Any, replacement: float) -> Any:
     a = asarray(a)
-    return np.where(a == a, a, replacement) if a.dtype.kind in "fc" else a
+    return np.where(a == a, a, replacement) if is_inexact(a.dtype) else a
 
 
 @implements(np.nansum)
@@ -31,7 +32,7 @@ def nanmean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
 ) -> Any:
     a = asarray(a)
-    where = not_nan(a, where, dtype, out) if a.dtype.kind in "fc" else where
+    where = not_nan(a, where, dtype, out) if is_inexact(a.dtype) else where
     return reductions.mean(a, axis, dtype, out, keepdims, where=where)
 
 
@@ -50,7 +51,7 @@ def _extremes(value: Any, place: Any, ufunc: np.ufunc, plain_place: Any, never: 
     @implements(place)
     def place_of_extreme(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False) -> Any:
         a = asarray(a)
-        if a.dtype.kind in "fc" and a.size and np.isnan(a).all(axis).any():
+        if is_inexact(a.dtype) and a.size and np.isnan(a).all(axis).any():
             raise ValueError("All-NaN slice encountered")
         return plain_place(_without_nan(a, never), axis, out, keepdims=keepdims)
 

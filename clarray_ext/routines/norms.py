@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, asarray
-from ..base.dtypes import FLOAT64, real_dtype
+from ..base.dtypes import FLOAT64, is_inexact, real_dtype
 from ..base.errors import Unsupported
 from ..base.layout import Shape
 from ..ndarray.dispatch import implements
@@ -17,7 +17,7 @@ from .statistics import squared_magnitude
 
 def _inexact(x: Any) -> CLArray:
     x = asarray(x)
-    return x if x.dtype.kind in "fc" else x.astype(FLOAT64)
+    return x if is_inexact(x.dtype) else x.astype(FLOAT64)
 
 
 @implements(np.linalg.vector_norm)

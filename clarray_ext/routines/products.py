@@ -16,13 +16,11 @@ from .results import deliver
 
 def _loop_dtype(ufunc: np.ufunc, a: CLArray, b: CLArray, out: Any, keywords: dict[str, Any]) -> DType:
     """The dtype in which NumPy would multiply, with its casting errors."""
-    if not keywords:
-        return np.promote_types(a.dtype, b.dtype)
     if others := keywords.keys() - {"dtype", "casting", "subok"}:
         raise Unsupported(f"the keyword {min(others)!r} has no device version")
     dtype, target = keywords.get("dtype"), out[0] if isinstance(out, tuple) else out
     loop = ufunc.resolve_dtypes(
-        (a.dtype, b.dtype, None if target is None else target.dtype),
+        (a.dtype, b.dtype, None if target is None or not keywords else target.dtype),
         signature=(None, None, None if dtype is None else np.dtype(dtype)),
         casting=keywords.get("casting", "same_kind"),
     )

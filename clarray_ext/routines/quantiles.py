@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, asarray
-from ..base.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
+from ..base.dtypes import FLOAT32, FLOAT64, INT64, DType, device_dtype, is_float, is_inexact, widened
 from ..kernels import sort as kernels
 from ..kernels.gather import index_dtype
 from ..ndarray.dispatch import implements
@@ -105,9 +105,9 @@ def _order_statistics(
     length, sides = rows.shape[-1], 2 if blend else 1
     selects = rows.dtype.kind != "c" and kernels.can_select(length, sides * q.size)
     rows = rows if selects else sort(rows)
-    has_nans = rows.dtype.kind in "fc"
+    has_nans = is_inexact(rows.dtype)
     locate = partial(
-        _neighbours, method, q, length=length, dtype=dtype if blend and dtype.kind == "f" else FLOAT32
+        _neighbours, method, q, length=length, dtype=dtype if blend and is_float(dtype) else FLOAT32
     )
     parts: list[Any]
     if not (skip_nan and has_nans):
@@ -129,13 +129,13 @@ def _order_statistics(
 
 
 def _interpolate(near: CLArray, far: CLArray, weight: Any, dtype: DType) -> Any:
-    if near.dtype.kind != "f":
+    if not is_float(near.dtype):
         near, far = near.astype(dtype), far.astype(dtype)
     return (near + (far - near) * weight).astype(dtype, copy=False)
 
 
 def _average(near: CLArray, far: CLArray, weight: Any, dtype: DType) -> Any:
-    wide = FLOAT32 if dtype == FLOAT16 else dtype
+    wide = widened(dtype)
     near = near.astype(wide, copy=False)
     return np.where(weight == 0, near, (near + far.astype(wide, copy=False)) / 2).astype(dtype, copy=False)
 
@@ -150,7 +150,7 @@ def _weighted(rows: CLArray, weights: CLArray, q: np.ndarray, skip_nan: bool) ->
     usable = (totals > 0) & (totals < np.inf)
     if (weights < 0).any() or not (usable | missing[..., :1] if skip_nan else usable).all():
         raise ValueError("Weights must be non-negative and finite, and not all zero.")
-    shares = (shares / totals).astype(q.dtype if q.dtype.kind == "f" else FLOAT64)
+    shares = (shares / totals).astype(q.dtype if is_float(q.dtype) else FLOAT64)
     ranks = ((shares < q.reshape(-1, *[1] * rows.ndim)) | (shares == 0)).sum(-1)
     result = _at_ranks(ordered, np.minimum(ranks, rows.shape[-1] - 1))
     return result if skip_nan else np.where(missing[..., -1], ordered[..., -1], result)
@@ -193,7 +193,7 @@ def _register_median(function: Any, skip_nan: bool) -> None:
             return _from_numpy(function, a, axis, out=out, keepdims=keepdims)
         axes, dtype = (
             reduced_axes(axis, a.ndim),
-            as_precise_as(out, a.dtype if a.dtype.kind in "fc" else FLOAT64),
+            as_precise_as(out, a.dtype if is_inexact(a.dtype) else FLOAT64),
         )
         rows = _rows(a, axes, a._layout.memory_order())
         result = _order_statistics(rows, _INTERPOLATING["linear"], np.array(0.5), skip_nan, _average, dtype)
@@ -218,7 +218,7 @@ def _register_quantile(function: Any, whole: int, skip_nan: bool) -> None:
             return _from_numpy(function, a, q, axis, out=out, method=method, keepdims=keepdims)
         sample_weights = None if weights is None else np.ones(2)
         dtype = device_dtype(function(np.zeros(2, a.dtype), q, method=method, weights=sample_weights).dtype)
-        dtype = as_precise_as(out, dtype) if dtype.kind == "f" else dtype
+        dtype = as_precise_as(out, dtype) if is_float(dtype) else dtype
         shares = np.asarray(q if whole == 1 else np.divide(q, whole))
         axes, order = reduced_axes(axis, a.ndim), a._layout.memory_order()
         if weights is not None:
@@ -226,7 +226,9 @@ def _register_quantile(function: Any, whole: int, skip_nan: bool) -> None:
             result = _weighted(_rows(a, axes, order), _rows(spread, axes, order), shares, skip_nan)
         else:
             exact = (
-                method in _DISCRETE or dtype.kind != "f" or (method == "linear" and shares.dtype.kind != "f")
+                method in _DISCRETE
+                or not is_float(dtype)
+                or (method == "linear" and not is_float(shares.dtype))
             )
             place = (_DISCRETE | _INTERPOLATING)[method]
             result = _order_statistics(

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..array import CLArray, as_shape, asarray
+from ..base.dtypes import is_float
 from ..base.errors import Unsupported
 from ..base.layout import dense_like
 from ..ndarray.dispatch import implements
@@ -187,6 +188,6 @@ def _margin(a: CLArray, axis: int, mode: str, side: int, width: int, setting: An
         value = _STATISTICS[mode](
             lines[max(len(lines) - count, 0) :] if side else lines[:count], 0, keepdims=True
         )
-        value = np.rint(value) if a.dtype.kind in "iu" and value.dtype.kind == "f" else value
+        value = np.rint(value) if a.dtype.kind in "iu" and is_float(value.dtype) else value
         margin = np.broadcast_to(value, (width, *lines.shape[1:]))
     return margin.swapaxes(0, axis)

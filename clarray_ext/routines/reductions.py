@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, device_dtype
+from ..base.dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    DType,
+    device_dtype,
+    is_float,
+    is_inexact,
+    is_narrow,
+    widened,
+)
 from ..base.errors import Unsupported
 from ..codegen.op import Op
 from ..graph.record import apply
@@ -155,20 +166,20 @@ def mean(
 ) -> Any:
     a = asarray(a)
     result = device_dtype(dtype) if dtype is not None else FLOAT64 if a.dtype.kind in "biu" else a.dtype
-    if result.kind in "fc" and (wide := as_precise_as(out, result)) != result:
+    if is_inexact(result) and (wide := as_precise_as(out, result)) != result:
         a, result = a if dtype is None else a.astype(result, copy=False), wide
-    if where is not True and where is not NO_VALUE and a.dtype.kind == result.kind == "f":
+    if where is not True and where is not NO_VALUE and is_float(a.dtype) and is_float(result):
         mask, keepdims = as_mask(where, a.context), keepdims is not NO_VALUE and bool(keepdims)
         return deliver(masked_mean(a._value(), mask, axis, keepdims, result), out, "unsafe")
     # Small integers add up exactly, and faster than floats. float16 would overflow.
-    exact = a.dtype.kind in "biu" and a.dtype.itemsize <= 4 and a.size < 2**31 and result.kind == "f"
-    summed = INT64 if exact else FLOAT32 if result == FLOAT16 else result
-    if a.size and result.kind == "f" and (where is True or where is NO_VALUE):
+    exact = a.dtype.kind in "biu" and a.dtype.itemsize <= 4 and a.size < 2**31 and is_float(result)
+    summed = INT64 if exact else widened(result)
+    if a.size and is_float(result) and (where is True or where is NO_VALUE):
         total = sum(a, axis, summed, None, keepdims)._value()
         count = count_selected(a, axis, keepdims, where)
         return deliver(apply(_quotient_op(summed, result), total, count), out, "unsafe")
     total = sum(a, axis, summed, None, keepdims, where=where)
-    working = FLOAT32 if result == FLOAT16 else result if result.kind in "fc" else FLOAT64
+    working = FLOAT32 if is_narrow(result) else result if is_inexact(result) else FLOAT64
     count = count_selected(a, axis, keepdims, where)
     quotient = total.astype(working, copy=False) / (count if type(count) is int else count.astype(working))
     return deliver(quotient.astype(result, copy=False) if out is None else quotient, out, "unsafe")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import BOOL, INT64, DType, int_range
+from ..base.dtypes import BOOL, INT64, DType, int_range, is_inexact
 from ..base.layout import Shape, broadcast_shapes
 from ..base.tracing import peek
 from ..graph.host import check, host_array
@@ -95,7 +95,7 @@ def run_starts(a: CLArray, equal_nan: bool = False) -> CLArray:
     marks = CLArray(len(a), BOOL)
     later, earlier = a[1:], a[:-1]
     differs = later != earlier
-    if equal_nan and a.dtype.kind in "fc":
+    if equal_nan and is_inexact(a.dtype):
         differs &= (later == later) | (earlier == earlier)
     marks[:1], marks[1:] = True, differs.any(tuple(range(1, a.ndim))) if a.ndim > 1 else differs
     return marks

@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import COMPLEX128, FLOAT16, FLOAT32, FLOAT64, DType, device_dtype, real_dtype
+from ..base.dtypes import (
+    COMPLEX128,
+    FLOAT64,
+    DType,
+    device_dtype,
+    is_float,
+    real_dtype,
+    widened,
+)
 from ..base.layout import Layout
 from ..kernels import correlate as kernel
 from ..kernels.keys import key_dtype
@@ -79,7 +87,7 @@ def _sliding_dot(signal: CLArray, taps: CLArray, shift: int, length: int, dtype:
             for y in (taps.real, taps.imag)
         )
         return _complex(rr - ii, ri + ir, dtype)
-    working = key_dtype(dtype) if dtype.kind != "f" else FLOAT32 if dtype == FLOAT16 else dtype
+    working = key_dtype(dtype) if not is_float(dtype) else widened(dtype)
     signal, taps = (array.astype(working, "C", copy=False) for array in (signal, taps))
     if not shift and length + len(taps) <= len(signal) + 1 and length < min(FEW_OUTPUTS, len(taps)):
         windows = signal._view(Layout(working, (length, len(taps)), (1, 1)))

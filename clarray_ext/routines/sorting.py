@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
-from ..base.dtypes import COMPLEX64, COMPLEX128, INT64, UINT8, device_dtype
+from ..base.dtypes import COMPLEX64, COMPLEX128, INT64, UINT8, device_dtype, is_float, is_inexact
 from ..base.errors import Unsupported
 from ..kernels import sort as kernels
 from ..kernels.keys import keys_of
@@ -47,7 +47,7 @@ def _wants_stable(kind: Any, order: Any, stable: Any) -> bool:
 
 def in_reverse_order(a: Any) -> Any:
     """Values that sort the other way round, though NaN stays last. Applying this twice gives them back."""
-    return -a if a.dtype.kind in "fc" else ~a
+    return -a if is_inexact(a.dtype) else ~a
 
 
 def _is_descending(descending: Any) -> bool:
@@ -63,7 +63,7 @@ def sort(
         return in_reverse_order(sort(in_reverse_order(a), axis, kind, order, stable=stable))
     a, axis = flat_or_axis(a, axis if axis is None else normalize_axis_index(axis, a.ndim))
     # Among floats, only the signs of zeros and NaNs can show that a sort was not stable.
-    if (_wants_stable(kind, order, stable) and a.dtype.kind == "f") or a.dtype.kind == "c":
+    if (_wants_stable(kind, order, stable) and is_float(a.dtype)) or a.dtype.kind == "c":
         return along_axis(a, stable_order([a], axis), axis).read()
     return CLArray._of(kernels.sort(a._value(), axis))
 

@@ -6,7 +6,16 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, asarray
-from ..base.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, device_dtype, real_dtype
+from ..base.dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    device_dtype,
+    is_inexact,
+    is_narrow,
+    real_dtype,
+)
 from ..base.errors import Unsupported
 from ..kernels.gather import index_dtype
 from ..ndarray.dispatch import implements
@@ -37,12 +46,12 @@ def variance(
             raise ValueError("ddof and correction can't be provided simultaneously.")
         ddof = correction
     result = device_dtype(dtype) if dtype is not None else FLOAT64 if a.dtype.kind in "biu" else a.dtype
-    if result.kind not in "fc":
+    if not is_inexact(result):
         raise Unsupported("a variance in an integer dtype has no device version")
     if dtype is None and mean is not NO_VALUE and mean is not None:
         result = np.result_type(result, mean if np.isscalar(mean) else (mean := asarray(mean)))
     result = as_precise_as(out, real_dtype(result) if dtype is None else result)
-    working = np.result_type(real_dtype(result), FLOAT32, *[a.dtype] * (a.dtype.kind in "fc"))
+    working = np.result_type(real_dtype(result), FLOAT32, *[a.dtype] * (is_inexact(a.dtype)))
     if mean is NO_VALUE or mean is None:
         mean = reductions.mean(a, axis, working, keepdims=True, where=where)
     squares = squared_magnitude(a.astype(working, copy=False) - mean)
@@ -70,17 +79,17 @@ def _spread(function: Any, skips_nan: bool, is_root: bool) -> None:
         correction: Any = NO_VALUE,
     ) -> Any:
         a = asarray(a)
-        if has_gaps := skips_nan and a.dtype.kind in "fc":
+        if has_gaps := skips_nan and is_inexact(a.dtype):
             where = not_nan(a, where, dtype, out)
         # The square of a float16 deviation overflows long before its root does.
-        narrow = is_root and dtype is None and a.dtype == FLOAT16
+        narrow = is_root and dtype is None and is_narrow(a.dtype)
         result, freedom = variance(
             a, axis, FLOAT32 if narrow else dtype, out, ddof, keepdims, where, mean, correction
         )
         if has_gaps:
             result = np.where(freedom > 0, result, np.nan)
         result = np.sqrt(result) if is_root else result
-        return deliver(result.astype(FLOAT16) if narrow and out is None else result, out, "unsafe")
+        return deliver(result.astype(a.dtype) if narrow and out is None else result, out, "unsafe")
 
 
 _spread(np.var, skips_nan=False, is_root=False)
@@ -92,7 +101,7 @@ _spread(np.nanstd, skips_nan=True, is_root=True)
 def not_nan(a: CLArray, where: Any, dtype: Any, out: Any) -> Any:
     """The `where` of a mean or variance that skips NaN."""
     for name, given in (("dtype", dtype), ("out", getattr(out, "dtype", None))):
-        if given is not None and np.dtype(given).kind not in "fc":
+        if given is not None and not is_inexact(np.dtype(given)):
             raise TypeError(f"If a is inexact, then {name} must be inexact")
     return (
         a == a if where is True or where is NO_VALUE else (a == a) & np.broadcast_to(asarray(where), a.shape)

@@ -9,7 +9,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
-from ..base.dtypes import FLOAT16, FLOAT32, INT64, DType, device_dtype, is_double
+from ..base.dtypes import (
+    INT64,
+    DType,
+    device_dtype,
+    is_double,
+    is_float,
+    is_narrow,
+    widened,
+)
 from ..base.errors import Unsupported
 from ..codegen.casts import cast_op
 from ..codegen.op import Op
@@ -54,7 +62,7 @@ def _repeated_op(ufunc: np.ufunc, source: DType, dtype: Any, out: DType | None) 
     if dtype is None and out is not None and ufunc not in (np.logical_and, np.logical_or, np.logical_xor):
         dtype = np.result_type(source, out)
     result = device_dtype(ufunc.accumulate(np.ones(1, source), dtype=dtype).dtype)
-    wide = FLOAT32 if result == FLOAT16 and row.identity else result
+    wide = widened(result) if row.identity else result
     return _step_op(row, (wide, wide), wide), result
 
 
@@ -80,14 +88,14 @@ def _prepared(ufunc: np.ufunc, array: Any, axis: Any, dtype: Any, out: Any) -> t
     op, result = _repeated_op(ufunc, array.dtype, dtype, getattr(out, "dtype", None))
     axis = normalize_axis_index(axes[0], array.ndim)
     _check_precision(op, array)
-    return array.astype(result, copy=False) if result == FLOAT16 else array, axis, op, result
+    return array.astype(result, copy=False) if is_narrow(result) else array, axis, op, result
 
 
 @implements(np.ufunc.accumulate)
 def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
     array, axis, op, result = _prepared(ufunc, array, axis, dtype, out)
     node, finish, in_order = array._value(), cast_op(op.result, result), not may_regroup(ROWS[ufunc], result)
-    if ufunc is np.multiply and result.kind == "f":
+    if ufunc is np.multiply and is_float(result):
         split, op, finish = scaled(result)
         node, in_order = apply(split, node), False
     return deliver(scan(node, op, (axis,), finish, in_order), out, "unsafe")

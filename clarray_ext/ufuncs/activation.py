@@ -5,7 +5,7 @@ from math import ceil, floor, inf
 
 import numpy as np
 
-from ..base.dtypes import DType, int_range, register_dtype
+from ..base.dtypes import DType, int_range, is_float, register_dtype
 from ..base.options import Activation
 from ..codegen.op import DIVISION, TRANSCENDENTAL, Op
 from ..graph.node import Node
@@ -49,7 +49,7 @@ def clamp_bounds(activation: Activation) -> tuple[float, float] | None:
 def check_activation(activation: Activation, dtype: DType) -> None:
     if activation.name != "identity" and dtype.kind == "c":
         raise TypeError(f"activation {activation.name!r} needs a real result, not {dtype}")
-    if dtype.kind != "f" and clamp_bounds(activation) is None:
+    if not is_float(dtype) and clamp_bounds(activation) is None:
         raise TypeError(
             f"activation {activation.name!r} needs a float result, not {dtype}: pass dtype=np.float32, "
             "or use identity, relu, relu6, bounded_relu or lu_bounded_relu"
@@ -67,7 +67,7 @@ def activate(node: Node, activation: Activation) -> Node:
             _formula_op(activation.name, len(activation.parameters), dtype), node, *activation.parameters
         )
     low, high = bounds
-    if dtype.kind != "f":
+    if not is_float(dtype):
         least, most = int_range(dtype)
         low, high = ceil(min(max(low, least), most)), floor(min(max(high, least), most))
     with np.errstate(over="ignore"):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.dtypes import BOOL, DType, device_dtype, int_range, plain_converter
+from ..base.dtypes import BOOL, SUPPORTED, DType, device_dtype, int_range, kind_letter, plain_converter
 from ..base.layout import Layout, Shape, broadcast_shapes, dense, dense_like, elementwise_result
 from ..base.options import current_options
 from ..base.tracing import peek, pin
@@ -28,7 +28,7 @@ from .table import COMPARISONS, POWER_SHORTCUTS, ROWS
 
 _POWER, _REMAINDER = ROWS[np.power], ROWS[np.remainder]
 MAX_KNOWN_CALLS = 4096  # for each ufunc
-SCALAR_TYPES = frozenset((*WEAK, bool, *(np.dtype(char).type for char in "?bhilqBHILQefdFD")))
+SCALAR_TYPES = frozenset((*WEAK, bool, np.longlong, np.ulonglong, *(dtype.type for dtype in SUPPORTED)))
 
 ABSENT: Any = object()  # the second operand of a ufunc that has only one
 
@@ -234,7 +234,7 @@ def _select_op(row: Row, inputs: tuple[DType, ...], result: DType, operands: Seq
 
 @cache
 def _power_op(exponent: float, dtype: DType) -> Op:
-    code = next((c for kinds, c in POWER_SHORTCUTS[exponent].items() if dtype.kind in kinds), None)
+    code = next((c for kinds, c in POWER_SHORTCUTS[exponent].items() if kind_letter(dtype) in kinds), None)
     return make_op("power", (dtype, dtype), dtype, code) if code else row_op(_POWER, (dtype, dtype), dtype)
 
 

@@ -9,7 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..base.dtypes import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT64, DType, device_dtype, real_dtype
+from ..base.dtypes import (
+    BOOL,
+    COMPLEX64,
+    INT64,
+    DType,
+    device_dtype,
+    is_float,
+    is_inexact,
+    is_narrow,
+    real_dtype,
+    widened,
+)
 from ..base.errors import Unsupported
 from ..base.layout import Layout, Shape, broadcast
 from ..codegen.casts import cast_op
@@ -59,7 +70,7 @@ def reduce_row(
     if row.identity is None and (has_initial or mask is not None or row.ufunc is np.power):
         raise Unsupported(f"this form of {row.name}.reduce has no device version")
     reducer = _reducer(row, result)
-    if result == FLOAT16:  # the elements are rounded to it, though they are accumulated wider
+    if is_narrow(result):  # the elements are rounded to it, though they are accumulated wider
         node = cast(node, result)
     if mask is not None:
         if type(mask) is Node:
@@ -67,7 +78,7 @@ def reduce_row(
         node = apply(where_op(result), node, reducer.identity, mask)
     if has_initial and type(initial) is not Node:
         initial = np.array(initial, result)[()]
-    if row.ufunc is np.multiply and result.kind == "f" and node.layout.size:
+    if row.ufunc is np.multiply and is_float(result) and node.layout.size:
         node, reducer = apply(scaled(result).split, node), _scaled_product(result)
     if may_defer and rows.can_defer(node, reducer, axes):
         node = rows.defer(node, reducer, bool(keepdims))
@@ -90,10 +101,10 @@ def _resolve(
 
 @cache
 def _reducer(row: Row, result: DType) -> Reducer:
-    wide = FLOAT32 if result == FLOAT16 and row.identity else result
+    wide = widened(result) if row.identity else result
     if row.ufunc.resolve_dtypes((wide, wide, None)) != (wide, wide, wide):
         raise Unsupported(f"{row.name}.reduce has no device version for {result}")
-    if row.ufunc is np.add and wide.kind in "fc":
+    if row.ufunc is np.add and is_inexact(wide):
         return _compensated_sum(wide, result)
     return Reducer(
         f"{row.name}.reduce",
@@ -107,7 +118,7 @@ def _reducer(row: Row, result: DType) -> Reducer:
 
 def may_regroup(row: Row, dtype: DType) -> bool:
     """Whether the row's own operation may be applied in any grouping. For products, see product.py."""
-    return row.identity is not None and not (row.ufunc is np.multiply and dtype.kind in "fc")
+    return row.identity is not None and not (row.ufunc is np.multiply and is_inexact(dtype))
 
 
 @cache
@@ -170,11 +181,11 @@ def _arg_reducer(name: str, dtype: DType, index: DType) -> Reducer:
         wins, pick = f"has_nan_$T(x) ? !has_nan_$T(y) || {earlier} : {ordinary}", "choose_$T(wins, x, y)"
     else:
         wins, pick = f"x {sign} y || (x == y && {earlier})", "wins ? x : y"
-        if dtype.kind == "f":
+        if is_float(dtype):
             wins = f"{wins} || (x != x && (y == y || {earlier}))"
     decide, parameters = f"$S wins = {wins};", (dtype, dtype, index, index)
     merge = (
-        Op(name, parameters, dtype, f"{decide} return {pick};", helpers=helpers, moves=dtype == FLOAT16),
+        Op(name, parameters, dtype, f"{decide} return {pick};", helpers=helpers, moves=is_narrow(dtype)),
         Op(name, parameters, index, f"{decide} return convert_$R(wins) ? z : w;", helpers=helpers),
     )
     identity = lowest(dtype) if name == "argmax" else highest(dtype)

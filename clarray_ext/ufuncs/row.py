@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.dtypes import BOOL, FLOAT16, DType
+from ..base.dtypes import BOOL, DType, is_narrow
 from ..base.errors import Unsupported
 from ..codegen.op import DIVISION, TRANSCENDENTAL, Op, read_source
 
@@ -47,7 +47,7 @@ def complex_math(text: str) -> Code:
 class Row:
     """One elementwise operation.
 
-    `code` maps kinds of the first input's dtype (b, i, u, f, c, and e for float16 where it differs)
+    `code` maps kinds of the first input's dtype (b, i, u, f, c, and e for narrow floats where they differ)
     to C. A ufunc with two outputs has `parts` instead.
     """
 
@@ -69,7 +69,7 @@ class Row:
 
 @cache
 def row_op(row: Row, inputs: tuple[DType, ...], result: DType) -> Op:
-    letters = "ef" if inputs[0] == FLOAT16 else inputs[0].kind
+    letters = "ef" if is_narrow(inputs[0]) else inputs[0].kind
     code = next((c for letter in letters for kinds, c in row.code.items() if letter in kinds), None)
     if code is None:
         raise Unsupported(f"{row.name} has no device version for {inputs[0]}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.dtypes import BOOL, DType, int_range
+from ..base.dtypes import BOOL, DType, int_range, is_float
 from ..base.tracing import peek
 from ..codegen.op import Op
 from ..graph.node import Node
@@ -36,7 +36,7 @@ def where(condition: Any, x: Any, y: Any) -> Node:
 
 @cache
 def _clip_op(dtype: DType) -> Op:
-    nan = "|| {0} != {0} " if dtype.kind == "f" else ""
+    nan = "|| {0} != {0} " if is_float(dtype) else ""
     code = f"x = x < y {nan.format('y')}? y : x; return x > z {nan.format('z')}? z : x;"
     return Op("clip", (dtype,) * 3, dtype, code, 2, moves=dtype.itemsize < 8)
 

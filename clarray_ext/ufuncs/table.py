@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.dtypes import DType, int_range
-from ..codegen.casts import ROUND_X_TO_HALF
+from ..base.dtypes import DType, int_range, is_inexact, kind_letter
 from ..codegen.op import DIVISION, TRANSCENDENTAL
 from .row import COMPLEX, INTEGER, REAL, Code, Row, complex_, complex_math, integer, math
 
@@ -30,11 +29,11 @@ def two_outputs(ufunc: np.ufunc, *parts: dict[str, Any]) -> None:
 
 
 def lowest(dtype: DType) -> Any:
-    return {"f": -np.inf, "c": complex(-np.inf, -np.inf)}.get(dtype.kind) or int_range(dtype)[0]
+    return {"f": -np.inf, "c": complex(-np.inf, -np.inf)}.get(kind_letter(dtype)) or int_range(dtype)[0]
 
 
 def highest(dtype: DType) -> Any:
-    return {"f": np.inf, "c": complex(np.inf, np.inf)}.get(dtype.kind) or int_range(dtype)[1]
+    return {"f": np.inf, "c": complex(np.inf, np.inf)}.get(kind_letter(dtype)) or int_range(dtype)[1]
 
 
 def _wrapping(operator: str, right: str = "y") -> str:
@@ -160,7 +159,7 @@ TRUNC_DIVIDE = Row(
     {
         "iu": integer("quotient_$T(x, y)"),
         "f": Code("trunc(DIVIDE(x, y))", DIVISION),
-        "e": Code(f"x = DIVIDE(x, y); {ROUND_X_TO_HALF} return trunc(x);", DIVISION),
+        "e": Code("trunc($FROM_BITS($TO_BITS(DIVIDE(x, y))))", DIVISION),
     },
     enhanced=True,
 )
@@ -170,7 +169,7 @@ SQUARED_DIFFERENCE = Row(
     {
         "iu": "$W d = convert_$W(x) - convert_$W(y); return convert_$T(d * d);",
         "f": "(x - y) * (x - y)",
-        "e": f"x -= y; {ROUND_X_TO_HALF} return x * x;",
+        "e": "x = $FROM_BITS($TO_BITS(x - y)); return x * x;",
         "c": complex_("$T d = make_$T(x.re - y.re, x.im - y.im); return times_$T(d, d);"),
     },
     enhanced=True,
@@ -265,16 +264,16 @@ row(
         lanewise=True,
     ),
 )
-_NEXT_HALF = """
-    ushort bits; vstore_half(x, 0, (half *)&bits);
+_NEXT_NARROW = """
+    ushort bits = $TO_BITS(x);
     bits = x == 0 ? (y < 0 ? 0x8001 : 1) : (x < y) == (x > 0) ? bits + 1 : bits - 1;
-    float next = isnan(x) || isnan(y) ? NAN : x == y ? y : vload_half(0, (half *)&bits);
+    float next = isnan(x) || isnan(y) ? NAN : x == y ? y : $FROM_BITS(bits);
 """
-row(np.nextafter, f=Code("nextafter(x, y)", 4), e=Code(_NEXT_HALF + "return next;", 4, lanewise=True))
+row(np.nextafter, f=Code("nextafter(x, y)", 4), e=Code(_NEXT_NARROW + "return next;", 4, lanewise=True))
 row(
     np.spacing,
     f=Code("as_$T(as_$S(x + 0) + 1) - x", 4),
-    e=Code("float y = INFINITY;" + _NEXT_HALF + "return isinf(x) ? NAN : next - x;", 4, lanewise=True),
+    e=Code("float y = INFINITY;" + _NEXT_NARROW + "return isinf(x) ? NAN : next - x;", 4, lanewise=True),
 )
 row(np.isnan, biuf="x != x", c=complex_("has_nan_$T(x)"))
 row(np.isinf, biu="x != x", f="fabs(x) == INFINITY", c="fabs(x.re) == INFINITY || fabs(x.im) == INFINITY")
@@ -307,8 +306,8 @@ def _extreme(ufunc: np.ufunc, sign: str, wins_on_nan: str, identity: Any, enhanc
 
 _extreme(np.maximum, ">", "x", lowest, True)
 _extreme(np.minimum, "<", "x", highest, True)
-_extreme(np.fmax, ">", "y", lambda dtype: np.nan if dtype.kind in "fc" else lowest(dtype), False)
-_extreme(np.fmin, "<", "y", lambda dtype: np.nan if dtype.kind in "fc" else highest(dtype), False)
+_extreme(np.fmax, ">", "y", lambda dtype: np.nan if is_inexact(dtype) else lowest(dtype), False)
+_extreme(np.fmin, "<", "y", lambda dtype: np.nan if is_inexact(dtype) else highest(dtype), False)
 
 # Logic and bits
 
