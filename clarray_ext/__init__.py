@@ -10,7 +10,7 @@ from typing import Any as _Any
 import numpy as _numpy
 from ml_dtypes import bfloat16
 
-from . import fft, image, lib, linalg, quant, random, routines
+from . import fft, image, lib, linalg, quant, random, routines, scipy
 from .api.configured import Operator, Status, configure, validate
 from .api.explaining import explain
 from .api.jit import jit

@@ -4,6 +4,8 @@
 import builtins
 from typing import Any
 
+from ml_dtypes import bfloat16 as bfloat16
+
 from .arithmetic import Ufunc
 from .interop import dask as dask
 
@@ -14,7 +16,7 @@ __array_api_version__: str
 def __array_namespace_info__() -> Any: ...
 def __getattr__(name: str) -> Any: ...  # the rest of NumPy's names
 
-from . import fft as fft, image as image, lib as lib, linalg as linalg, quant as quant, random as random, routines as routines
+from . import fft as fft, image as image, lib as lib, linalg as linalg, quant as quant, random as random, routines as routines, scipy as scipy
 from .api.configured import Operator as Operator, Status as Status, configure as configure, validate as validate
 from .api.explaining import explain as explain
 from .api.jit import jit as jit

@@ -13,7 +13,7 @@ def main() -> int:
     number, is_undecided = 0, False
     for device in discovery.candidates():
         lack = discovery.shortcoming(device)
-        problem, is_transient = verdicts.Verdict(lack) if lack else verdicts.retest(device)
+        problem, is_transient, is_distrusted = verdicts.Verdict(lack) if lack else verdicts.retest(device)
         is_undecided |= is_transient
         if problem:
             print(f"-: {device}\n   does not work: {problem}")
@@ -21,6 +21,9 @@ def main() -> int:
             float64 = "float64" if device.float64 else "no float64"
             facts = f"{device.compute_units} compute units, {format_bytes(device.memory)}, {float64}"
             print(f"{number}: {device}\n   works: {facts}, driver {device.driver}")
+            if device.fast_forms:
+                outcome = ", turned off since they failed the test" * is_distrusted
+                print(f"   fast forms{outcome}: {', '.join(sorted(device.fast_forms))}")
             number += 1
     try:
         print(f"default: {discovery.select()}")

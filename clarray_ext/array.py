@@ -5,7 +5,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial, update_wrapper, wraps
+from functools import partial, update_wrapper, wraps
 from inspect import isclass
 from pathlib import Path
 from types import GenericAlias
@@ -15,20 +15,18 @@ import numpy as np
 
 from .base import layout
 from .base.dtypes import BOOL, DType, device_dtype, is_inexact, kind_letter, real_dtype
-from .base.errors import Unsupported, warn
+from .base.errors import Unsupported
 from .base.layout import Layout, Shape, indexed
 from .base.options import checks_floats, current_errstate, current_options
 from .base.tracing import Traced, is_traced, open_traces, peek
 from .cl.context import Context, as_context
 from .cl.device import Device
-from .codegen.casts import cast_op, saturating_cast_op
-from .codegen.form import Form, elementwise_form
 from .graph import host
 from .graph.node import Node, computed
 from .graph.record import convert, element, fill, record
 from .graph.storage import READ_ONLY, SCALAR, new_array
 from .graph.write import check_writeable, write, write_at
-from .ndarray import dispatch, float_errors
+from .ndarray import casting_rules, dispatch, float_errors
 from .ndarray.flags import Flags
 from .ndarray.flat import Flat
 from .ndarray.operators import Operators
@@ -277,7 +275,7 @@ class CLArray(Scalars, Operators):
         if isinstance(value, CLArray) and checks_floats():
             value = value.astype(self.dtype, copy=False) if value.dtype.kind != "c" else value
         if self._layout.dtype.kind == "i":
-            _check_scalar_fits(value, self._layout.dtype)
+            casting_rules.check_scalar_fits(value, self._layout.dtype)
         try:
             is_plain = type(value) is CLArray and value._layout.dtype is self._layout.dtype
             is_plain = is_plain and value._layout.shape == self._layout.shape
@@ -288,7 +286,7 @@ class CLArray(Scalars, Operators):
     def _assignable(self, value: Any) -> Node:
         """A value as NumPy's assignment takes it: cast unsafely, and without surplus leading axes."""
         if isinstance(value := _without_a_download(value), CLArray):
-            _warn_if_imaginary_is_lost(value.dtype, self.dtype)
+            casting_rules.warn_if_imaginary_is_lost(value.dtype, self.dtype)
         else:
             data: Any = value if type(value) is Traced else host.host_array(value, self.dtype)
             if not np.ndim(data):
@@ -333,7 +331,7 @@ class CLArray(Scalars, Operators):
     ) -> Self:
         """NumPy's cast. With `saturate`, integers clamp, floats round half to even, and NaN gives 0."""
         wanted = dtype if type(dtype) is str else np.dtype(dtype)
-        form, target = _cast_outline(self._layout, wanted, order, bool(saturate))
+        form, target = casting_rules.cast_outline(self._layout, wanted, order, bool(saturate))
         source, dtype = self._layout.dtype, target.dtype
         if casting == "same_value":
             check_same_value(self, dtype)
@@ -341,12 +339,14 @@ class CLArray(Scalars, Operators):
             raise TypeError(
                 f"Cannot cast array data from {source!r} to {dtype!r} according to the rule {casting!r}"
             )
-        if not copy and dtype == source and _has_order(self._layout, order):
+        if not copy and dtype == source and casting_rules.has_order(self._layout, order):
             return self
         if source.kind == "c":
-            _warn_if_imaginary_is_lost(source, dtype)
+            casting_rules.warn_if_imaginary_is_lost(source, dtype)
         if source is not dtype and is_inexact(source) and not saturate and checks_floats():
-            return float_errors.checked(partial(self.astype, dtype, order), _cast_on_host, (self, dtype), {})
+            return float_errors.checked(
+                partial(self.astype, dtype, order), casting_rules.cast_on_host, (self, dtype), {}
+            )
         value = self._value()
         try:
             return self._like(record(value.context, form, target, (value,)))
@@ -461,13 +461,15 @@ class CLArray(Scalars, Operators):
             raise TypeError(f"a CLArray cannot be viewed as {type!r}: use x.get().view(...)")
         if dtype is not None and kind_letter(np.dtype(dtype)) == "V":  # Zarr compares chunks as raw bytes
             return np.asarray(self).view(dtype)
-        dtype = self.dtype if dtype is None else _exact_dtype(dtype)
+        dtype = self.dtype if dtype is None else casting_rules.exact_dtype(dtype)
         return self._retyped(*layout.reinterpreted(self._layout, self._offset, dtype))
 
     def getfield(self, dtype: Any, offset: int = 0) -> Self:
         """A view of the bytes that start `offset` into each element."""
         return self._retyped(
-            *layout.field(self._layout, self._offset, _exact_dtype(dtype), operator.index(offset))
+            *layout.field(
+                self._layout, self._offset, casting_rules.exact_dtype(dtype), operator.index(offset)
+            )
         )
 
     def setfield(self, val: Any, /, dtype: Any, offset: int = 0) -> None:
@@ -543,47 +545,6 @@ class CLArray(Scalars, Operators):
 
     def partition(self, kth: Any, axis: Any = -1, *args: Any, **kwargs: Any) -> None:
         self[...] = np.partition(self, kth, operator.index(axis), *args, **kwargs)
-
-
-@lru_cache(4096)
-def _cast_outline(source: Layout, dtype: Any, order: Any, saturate: bool) -> tuple[Form, Layout]:
-    dtype = _exact_dtype(dtype)
-    op = (saturating_cast_op if saturate else cast_op)(source.dtype, dtype)
-    return elementwise_form(op, source.dtype.char), layout.dense_like(source, dtype, order)
-
-
-def _cast_on_host(values: Any, dtype: DType) -> None:
-    (values if dtype.kind == "c" else values.real).astype(dtype)
-
-
-def _has_order(source: Layout, order: Any) -> bool:
-    """Whether an array can serve as it is, where `order` is asked for."""
-    letter = layout.order_letter(order, "K")
-    return letter == "K" or (letter != "F" and source.c_contiguous) or (letter != "C" and source.f_contiguous)
-
-
-def _exact_dtype(dtype: Any) -> DType:
-    """For where the user may be after the bytes themselves."""
-    if not np.dtype(dtype).isnative:
-        raise TypeError(f"a CLArray has native byte order: use x.get().astype({np.dtype(dtype).str!r})")
-    return device_dtype(dtype)
-
-
-def _check_scalar_fits(value: Any, dtype: DType) -> None:
-    """NumPy wraps an array's elements into a signed integer dtype, but refuses to wrap a scalar."""
-    is_scalar = value._flags & SCALAR if isinstance(value, CLArray) else isinstance(value, np.generic)
-    if is_scalar and kind_letter(value.dtype) in "iuf" and not np.can_cast(value.dtype, dtype):
-
-        def judge(scalar: Any) -> None:
-            np.empty(1, dtype)[0] = scalar[()]
-
-        host.check(value._value(), judge) if isinstance(value, CLArray) else judge(value)
-
-
-def _warn_if_imaginary_is_lost(source: DType, target: DType) -> None:
-    if source.kind == "c" and target.kind not in "bc":
-        message = "Casting complex values to real discards the imaginary part"
-        warn(message, np.exceptions.ComplexWarning, stacklevel=3)
 
 
 def _without_a_download(value: Any) -> Any:

@@ -16,6 +16,8 @@ MASKS = {
         "local_memory": 16384,
         "max_argument_bytes": 1024,
         "exact_divide": False,
+        "groups_can_meet": False,
+        "fast_forms": frozenset(),
     },
 }
 

@@ -20,9 +20,9 @@ LAYERS = [
     {"array"},
     {"routines"},
     {"quant", "random"},
-    {"image", "arithmetic", "interop"},
+    {"image", "arithmetic", "interop", "nn"},
     {"api"},
-    {"fft", "linalg", "lib", "__init__", "__main__"},
+    {"fft", "linalg", "scipy", "lib", "__init__", "__main__"},
 ]
 LEVELS = {name: number for number, names in enumerate(LAYERS) for name in names}
 

@@ -1,10 +1,13 @@
 """Every kernel skeleton at awkward sizes, small enough for a simulator: `python -m tests.workout cpu|gpu`.
 
 The largest work-group and the bytes of local memory may follow. The last line names the skeletons that ran.
+Each module in workouts/ adds a `run(rng)`, and may print lines with the word "form".
 """
 
+import pkgutil
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
@@ -153,6 +156,8 @@ def main(kind, max_group_size=64, local_memory=16384):
     ):
         _arrays(rng)
         _quantized(rng)
+        for module in pkgutil.iter_modules([str(Path(__file__).with_name("workouts"))]):
+            import_module(f"tests.workouts.{module.name}").run(rng)
     print("done:", *sorted(ran))
 
 

@@ -26,6 +26,8 @@ HEAD = """\
 import builtins
 from typing import Any
 
+from ml_dtypes import bfloat16 as bfloat16
+
 from .arithmetic import Ufunc
 from .interop import dask as dask
 
@@ -96,7 +98,9 @@ def function(name, routine, model=None):
 def stub():
     lines = list(imports())
     taken = set(re.findall(r"as (\w+)", "\n".join(lines)))
-    plain = sorted({*TYPES_AND_CONSTANTS.split(), "bool_", *(dtype.name for dtype in SUPPORTED)})
+    plain = sorted(
+        {*TYPES_AND_CONSTANTS.split(), "bool_", *(dtype.name for dtype in SUPPORTED)} - {"bfloat16"}
+    )
     lines.append(f"from numpy import {', '.join(f'{name} as {name}' for name in plain)}")
     classes, definitions = {}, []
     for name in sorted({*cx.__all__} - taken):

@@ -58,7 +58,7 @@ class Rehearsal(Context):
         self.device = replace(real.device, context=ref(self))
         self.pool, self.programs, self.plans, self.board = real.pool, real.programs, real.plans, real.board
         self.lock = real.lock  # it guards what is shared
-        self.is_rehearsal, self.defers_producers = True, False
+        self.is_rehearsal, self.defers_producers, self.is_lasting = True, False, False
         self._start_graph()
         self.steps: list[Step] = []
         self.kernels: Any = _Script(self.steps)

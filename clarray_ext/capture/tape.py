@@ -60,7 +60,7 @@ class Capture:
         """A lasting tape computes its results, and holds on to its kernels and its small temporaries."""
         self.context, self.trace, self.is_lasting = context, trace, is_lasting
         self.rehearsal = Rehearsal(context, trace if may_draw else None)
-        self.rehearsal.defers_producers = not is_lasting
+        self.rehearsal.is_lasting, self.rehearsal.defers_producers = is_lasting, not is_lasting
         self.inputs: list[Input] = []
         self.names: dict[int, tuple[Any, str]] = {}  # the objects that the tape has variables for, by id
 
@@ -160,6 +160,7 @@ class _Writer:
         self.firsts = {i.first: i for i in capture.inputs}
         self.made = [node for node in upstream(outputs) if node not in self.firsts]
         self.outputs = outputs
+        self.kept: set[Placeholder] = set()  # the buffers that runs share
         self.has_effects = bool(outputs) or any(i.is_changed for i in capture.inputs)
 
     def _call(self, function: Any, *arguments: str) -> str:
@@ -224,7 +225,7 @@ class _Writer:
             for buffer in {
                 a for a in arguments if type(a) is Placeholder and last_use[a] == number
             } - results:
-                if not self.names[buffer].startswith("k"):
+                if buffer not in self.kept:
                     trace.statement(f"del {self.names[buffer]}")
 
     def _buffer(self, buffer: Placeholder, is_result: bool) -> str:
@@ -233,10 +234,12 @@ class _Writer:
             trace, context, size = self.trace, self.capture.context, buffer.nbytes
             if buffer.contents is not None and not (is_result or buffer.overwritten):
                 name = trace.constant(context.upload(buffer.contents))
+                self.kept.add(buffer)
             elif buffer.contents is not None:
                 name = trace.effect(f"context.upload({trace.constant(buffer.contents)})")
             elif self.capture.is_lasting and not is_result and type(size) is int and size <= KEPT_BYTES:
                 name = trace.constant(context.allocate(size))
+                self.kept.add(buffer)
             else:
                 name = trace.effect(f"context.allocate({trace.text(size)})")
             self.names[buffer] = name

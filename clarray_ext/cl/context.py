@@ -66,7 +66,7 @@ class Context:
         )
         self.lock: Any = RLock()  # held around writing and launching
         self.plans, self.routines = Variants(), Variants()
-        self.is_rehearsal = self.defers_producers = False
+        self.is_rehearsal = self.defers_producers = self.is_lasting = False
         self._start_graph()
         fork.contexts.add(self)
 
@@ -77,7 +77,7 @@ class Context:
         self.released: list[Any] = []  # older values that arrays have let go of
         self.patience = 0  # work to record before looking for dropped results
         self.young_to_scan = 0  # the length of `young` at which all of it is looked through
-        self.latest_reduction: ReferenceType[Any] | None = None
+        self.reductions: list[ReferenceType[Any]] = []  # the latest, after those that can share its pass
 
     def __enter__(self) -> Self:
         enter(_entered, _Entered(self, _entered.get()))

@@ -6,6 +6,7 @@ from typing import Any, Self
 import pyopencl as cl
 
 from ..base.errors import DeviceError
+from . import fast_forms
 
 MAX_ARGUMENTS = 255  # of one kernel, however many bytes the device allows them
 
@@ -28,6 +29,8 @@ class Device:
     max_argument_bytes: int
     float64: bool
     exact_divide: bool  # float32 division and square root are correctly rounded, given `build_flags`
+    groups_can_meet: bool  # atomics are known to be coherent between the work-groups of one launch
+    fast_forms: frozenset[str]  # see fast_forms.py
     build_flags: tuple[str, ...]
     handle: Any
     # A weak reference, set on an array's `.device`, so that `device=x.device` means x's own context.
@@ -56,6 +59,10 @@ class Device:
             float64="cl_khr_fp64" in handle.extensions,
             # Intel's CPU runtime has no such option, and is exact without it.
             exact_divide=offers_exact or (is_cpu and "Intel" in platform),
+            # OpenCL 1.2 does not promise this. These vendors' GPUs do all atomics in one shared cache.
+            groups_can_meet=is_cpu
+            or any(name in handle.vendor for name in ("NVIDIA", "Advanced Micro", "Intel")),
+            fast_forms=fast_forms.offered(handle),
             build_flags=("-w", "-cl-fp32-correctly-rounded-divide-sqrt") if offers_exact else ("-w",),
             handle=handle,
         )

@@ -14,7 +14,7 @@ import pyopencl as cl
 from ..base.errors import DeviceError
 from . import fork
 from .device import Device
-from .verdicts import verdict
+from .verdicts import as_trusted, verdict
 
 LEAST_LOCAL_MEMORY, LEAST_GPU_GROUP = 16384, 4
 
@@ -84,7 +84,7 @@ def fault(device: Device) -> str | None:
 
 def devices() -> list[Device]:
     """The devices that work, best first."""
-    return [device for device in candidates() if fault(device) is None]
+    return [as_trusted(device) for device in candidates() if fault(device) is None]
 
 
 def select(wanted: Device | int | str | None = None) -> Device:
@@ -113,7 +113,7 @@ def select(wanted: Device | int | str | None = None) -> Device:
             warnings.warn(f"using {device}, because{problems}", RuntimeWarning, 1)
         if not device.handle.single_fp_config & cl.device_fp_config.DENORM:
             warnings.warn(f"{device} treats float32 values below 1.2e-38 as 0", RuntimeWarning, 1)
-        return device
+        return as_trusted(device)
     if working := devices():
         listed = "".join(f"\n  {index}: {device}" for index, device in enumerate(working))
         raise DeviceError(f"no working OpenCL device matches {text!r}.{problems}\nThese work:{listed}")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from ..base.integers import ceil_div
 from .device import Device
 from .failures import is_out_of_memory, lost_work
 from .memory import Buffer, Pool
@@ -94,7 +95,7 @@ class Transfers:
 
     def _lease(self, nbytes: int) -> np.ndarray | None:
         step = 1 << (nbytes.bit_length() - 3)  # four size classes for each power of two
-        size = -(-nbytes // step) * step
+        size = ceil_div(nbytes, step) * step
         position = next((i for i, block in enumerate(self._idle) if block.size == size), None)
         if position is not None:
             block = self._idle.pop(position)

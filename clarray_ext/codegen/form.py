@@ -16,14 +16,25 @@ class Form:
 
     ELEMENTWISE    applies `op` to operands that broadcast to the value's layout
     REDUCTION      reads many elements for each of its own. `design(graph, position, goal)` makes a kernel
-                   that goes on to the goal from there, or gives None
+                   that goes on to the goal from there, or gives None. `joins(nodes)` tells whether several
+                   can share a pass
     ROW_REDUCTION  likewise, but several can share a kernel, with what they are broadcast into
     OPAQUE         fuses with nothing that follows it. `design(node)` computes it
     VIEW           reads its source through the value's layout, at an offset that is its one scalar
     INDEX          has no source: each element's value is its own offset under the layout
     """
 
-    __slots__ = ("converters", "design", "detail", "kind", "needs_float64", "op", "operands", "pointed")
+    __slots__ = (
+        "converters",
+        "design",
+        "detail",
+        "joins",
+        "kind",
+        "needs_float64",
+        "op",
+        "operands",
+        "pointed",
+    )
 
     def __init__(
         self,
@@ -32,11 +43,13 @@ class Form:
         operands: tuple[DType | None, ...] = (),
         design: Callable[..., Any] | None = None,
         detail: Hashable = None,
+        joins: Callable[[Any], bool] | None = None,
     ) -> None:
         self.kind, self.operands = kind, operands
         self.op: Op = op
         self.design: Any = design
         self.detail: Any = detail
+        self.joins = joins
         pairs = list(zip(map(dtype_of, op.parameters), operands, strict=True)) if op else []
         self.converters = tuple(scalar_converter(dtype) for dtype, operand in pairs if operand is None)
         given = (

@@ -4,16 +4,17 @@ from collections.abc import Container, Sequence
 from typing import Any
 
 from ..base.errors import BuildError
+from ..base.layout import Layout
 from ..cl.context import Context
 from ..cl.memory import Buffer
 from ..cl.programs import Job
 from ..codegen.design import Plan
-from ..codegen.form import OPAQUE
+from ..codegen.form import OPAQUE, ROW_REDUCTION
 from ..codegen.map import design_assign, design_compute
-from ..codegen.plans import Skeleton, bind
+from ..codegen.plans import Skeleton, bind, upstream
 from . import policy
 from .liveness import has_dropped, take_stock
-from .node import Node, downstream
+from .node import Node, computed, downstream
 
 
 def launch(
@@ -72,7 +73,7 @@ def _note_results(plan: Plan, nodes: Sequence[Node], arguments: list[Any]) -> No
         if nodes[position].form is not None:
             nodes[position].state = state
     if plan.reduces:
-        nodes[0].context.latest_reduction = None
+        nodes[0].context.reductions = []
 
 
 def _spare_buffers(plan: Plan, nodes: Sequence[Node]) -> dict[int, Buffer]:
@@ -116,6 +117,10 @@ def compute_together(roots: list[Node], may_take: bool = False) -> None:
     `may_take` promises that every other value that is still wanted is young or linked.
     """
     context = roots[0].context
+    if len(context.reductions) > 1 and not (roots := _after_shared_pass(roots)):
+        return
+    if roots[0].form.kind == ROW_REDUCTION and len(roots) == 1:
+        roots = [roots[0], *policy.row_siblings(roots[0])]
     if roots[0].form.kind == OPAQUE:
         roots[0].form.design(roots[0])
     elif not roots[0].layout.size:
@@ -132,6 +137,16 @@ def compute_together(roots: list[Node], may_take: bool = False) -> None:
         run(plan, nodes, arguments, job, may_take)
 
 
+def _after_shared_pass(roots: list[Node]) -> list[Node]:
+    """Compute the reductions that wait together, if the roots need one. Returns the roots that are left."""
+    context = roots[0].context
+    together = policy.waiting_reductions(context)
+    if len(together) > 1 and not {*upstream(roots)}.isdisjoint(together):
+        context.reductions = []
+        compute_together(together)
+    return [root for root in roots if root.form is not None]
+
+
 def catch_up(context: Context, spared: Container[Node] = (), to_link: int = 0) -> None:
     """Deal with the values that users have made or let go of since the last launch, under the lock.
 
@@ -140,6 +155,8 @@ def catch_up(context: Context, spared: Container[Node] = (), to_link: int = 0) -
     # So that the next look for dropped results comes at the same place in every round of a loop.
     context.patience, context.young_to_scan = policy.PATIENCE, 2 * policy.MAX_SURVIVORS
     due = take_stock(context, spared, to_link)
+    if context.reductions:
+        policy.keep_if_wanted_again(context, spared)
     while due:
         node = due.pop(0)  # so that each result's memory is free for the next
         try:
@@ -160,6 +177,12 @@ def launch_dropped(context: Context) -> None:
         if has_dropped(context):
             catch_up(context)
         context.patience, context.young_to_scan = policy.PATIENCE, 2 * len(context.young) + policy.MAX_RECENT
+
+
+def new_result(context: Context, layout: Layout) -> Node:
+    """Memory for a skeleton to fill. Dropped results go first, since theirs may then serve."""
+    launch_dropped(context)
+    return computed(context, layout)
 
 
 def look_for_dropped(context: Context) -> None:

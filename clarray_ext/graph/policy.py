@@ -3,21 +3,22 @@
 These choices change speed and memory, never a result. For those within one kernel, see codegen/limits.py.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import chain, islice
 
 from ..base.options import LOOP_OPS
 from ..cl.context import Context
-from ..codegen.form import ELEMENTWISE, VIEW
-from ..codegen.limits import CHEAP_OPS
+from ..codegen.form import ELEMENTWISE, ROW_REDUCTION, VIEW, VIEW_FORM
+from ..codegen.limits import CHEAP_OPS, LARGE, brief_bytes
 from ..codegen.plans import upstream
-from ..codegen.structure import EXPORTED
+from ..codegen.structure import EXPORTED, SEEN_ONCE
 from .node import BIG_BYTES, EXCUSED, OPERATIONS, Node, downstream, operation_bit
 
 MAX_YOUNG, MAX_SURVIVORS = 1024, 32  # values that are not linked: between launches, and through one
 # Dropped results are looked for after so many elements' worth of operations. Each counts for some at least.
 PATIENCE, LEAST_EFFORT = 1 << 16, 1 << 11
 MAX_SEARCHED, MAX_OUTPUTS = 32, 8
+MAX_SHARING = 4  # reductions in one pass
 MAX_RECENT = 12  # held values that are looked at for work in common
 WATCHED_BYTES = 1 << 16  # from which it matters that a buffer has lost its array
 # A big buffer is not kept alive just for a much smaller result.
@@ -55,6 +56,46 @@ def siblings(root: Node, others: Sequence[Node] | None = None) -> list[Node]:
         and _shared(node, root) > CHEAP_OPS
     ]
     return found[: MAX_OUTPUTS - 1]
+
+
+def waiting_reductions(context: Context) -> list[Node]:
+    return [n for link in context.reductions if (n := link()) and n.form and (n.is_read or n.is_held)]
+
+
+def _reads_alike(earlier: Sequence[Node], later: Node) -> bool:
+    """Whether a reduction reads a buffer that others do, and none of their results."""
+    below = {*upstream([later])}
+    return below.isdisjoint(earlier) and any(n.form is None and n in below for n in upstream(earlier))
+
+
+def can_share_pass(earlier: Sequence[Node], later: Node) -> bool:
+    """As in `x.min(), x.max()`. They give up their epilogues, so a pass must cost more than a launch."""
+    return (
+        later.sources[0].layout.nbytes > brief_bytes(later.context.device)
+        and len(earlier) < MAX_SHARING
+        and later.form.joins is not None
+        and later.form.joins([*earlier, later])
+        and _reads_alike(earlier, later)
+    )
+
+
+def row_siblings(root: Node) -> list[Node]:
+    """The held row reductions that can share the pass of one that is wanted by itself."""
+    found: list[Node] = []
+    for node in held(root.context, MAX_RECENT):
+        if node is not root and node.form.kind == ROW_REDUCTION and node.layout.shape == root.layout.shape:
+            is_alike = node.sources[0].layout is root.sources[0].layout
+            if is_alike and _reads_alike([root, *found], node) and _reads_alike([node], root):
+                found.append(node)
+    return found[: MAX_SHARING - 1]
+
+
+def keep_if_wanted_again(context: Context, spared: Container[Node]) -> None:
+    """Have a costly reduction stored if some held value reads it, besides those about to be launched."""
+    for node in waiting_reductions(context):
+        if not node.state and node.sources[0].layout.size + node.layout.size >= LARGE:
+            others = (n for n in held(context, MAX_SEARCHED) if n not in spared)
+            node.state = SEEN_ONCE * any(n.members & node.bit for n in others)
 
 
 def with_epilogue(reduction: Node, later: Node) -> Node:
@@ -117,7 +158,10 @@ def next_cuts(node: Node, limit: int) -> list[list[Node]]:
     if not earlier or not (is_over or len(earlier) + 1 + COUNTING_ERROR >= LOOP_OPS):
         return []
     least_past = max(min(limit, LOOP_OPS) // 2, 2)
-    if (is_over or _repeats(earlier)) and any(
+    # A lasting tape is planned once, so there a loop that only works element by element need not recur.
+    may_unroll = node.context.is_lasting and all(n.form.kind == ELEMENTWISE for n in earlier)
+    may_unroll = may_unroll and not any(n.form is VIEW_FORM and n.sources[0].form for n in nodes)
+    if (is_over or (not may_unroll and _repeats(earlier))) and any(
         n.is_held and _has_nameless_past(n, least_past) for n in earlier
     ):
         is_due = is_over or len(earlier) >= LOOP_OPS

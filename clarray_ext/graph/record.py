@@ -62,16 +62,17 @@ def _review(node: Node) -> None:
 
 
 def follow_reduction(node: Node) -> Node:
-    """Only the latest reduction waits for the work that follows it, so the graph never holds many."""
+    """Only the latest reduction waits, with any that can share its pass. So a graph never holds many."""
     context = node.context
     if node.form is None:
         return node
     elements = node.sources[0].layout.size
     with context.lock:
-        earlier = context.latest_reduction() if context.latest_reduction else None
-        if earlier is not None and earlier.form is not None and (earlier.is_read or earlier.is_held):
-            _compute_before(earlier, node)
-        context.latest_reduction = ref(node)
+        earlier = policy.waiting_reductions(context) if context.reductions else []
+        if earlier and not policy.can_share_pass(earlier, node):
+            _compute_before(earlier[-1], node)
+            earlier = []
+        context.reductions = [*map(ref, earlier), ref(node)]
         if not context.is_rehearsal:
             context.patience -= elements
             if context.patience < 0:

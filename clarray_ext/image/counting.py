@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..base.dtypes import INT32, INT64, UINT16, UINT32, DType, c_type, int_range
+from ..base.integers import ceil_div
 from ..cl.device import Device
 from ..codegen.design import Design
 from ..codegen.loader import MAX_LANES
@@ -60,12 +61,12 @@ def plan_counting(padding: Padding, device: Device) -> Counting:
     else:
         method, run, group_size, operations = "radix", 1, device.group_size, radix_cost * lanes
     offsets = (np.concatenate(listed) @ padding.steps + padding.corner).astype(_offset_dtype(padding))
-    columns, runs = -(-length // lanes), -(-height // run)
+    columns, runs = ceil_div(length, lanes), ceil_div(height, run)
     items = images * depth * runs * columns
     sizes = {"items": items, "columns": columns, "runs": runs, "run_length": run, "rank": job.rank}
     sizes |= {"cells": cells, "changes": len(entering), "depth": depth, "height": height, "length": length}
     sizes |= dict(zip(("image_pitch", "plane_pitch", "pitch"), padding.layout.strides, strict=False))
-    groups = -(-items // group_size)
+    groups = ceil_div(items, group_size)
     return Counting(
         method, padding, offsets, counter, lanes, run, group_size, sizes, groups, operations * group_size
     )

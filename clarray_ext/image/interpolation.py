@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.dtypes import INT32, UINT32, DType, c_type, is_narrow, memory_type, register_dtype
+from ..base.integers import ceil_div
 from ..codegen.map import HEAVY_COST
 from ..codegen.op import Op, Parameter, Pointer, Uniform, read_source
 from .sampling import CUBIC, LINEAR, NEAREST, WIDE_CUBIC, WIDE_KINDS
@@ -51,7 +52,7 @@ def interpolation(recipe: Recipe) -> Op:
     last, channels = axes[-1], recipe.channels
     lines = [
         f"{last}_stride = {channels}; channel_stride = 1;" if recipe.packed else "",
-        f"$T column = {_quotient(recipe, last, str(channels), f'{-(-(2**32) // channels)}u', '0')};",
+        f"$T column = {_quotient(recipe, last, str(channels), f'{ceil_div(2**32, channels)}u', '0')};",
         f"$T channel = ({last} - column * {channels}) * channel_stride; {last} = column;",
         *(line for axis in axes for line in _locate(axis, recipe)),
         *(_sum_wide(recipe) if wide else _sum_taps(recipe)),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..base.dtypes import INT32, DType, is_float
+from ..base.integers import ceil_div
 from ..cl.context import Context
 from ..codegen.design import Design
 from ..codegen.loader import make_loader
@@ -99,4 +100,4 @@ def launch_in_parts(
 
 
 def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+    return ceil_div(value, multiple) * multiple

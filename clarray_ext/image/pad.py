@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from ..base.integers import ceil_div
 from ..base.layout import Layout, Shape, dense
 from ..cl.device import Device
 from ..codegen.design import Design
@@ -39,7 +40,7 @@ def plan_padding(job: Job, device: Device) -> Padding:
     columns = margin - reach + round_up(length, MAX_LANES) + (wide - 1) * frame.channels
     layout = dense(job.keys, (images, depth + deep - 1, height + high - 1, round_up(columns, lanes)))
     per_group = lanes * device.group_size
-    groups = -(-layout.size // per_group)
+    groups = ceil_div(layout.size, per_group)
     return Padding(job, layout, margin, margin - reach, lanes, groups, per_group * OPERATIONS_PER_KEY)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from ..base.integers import ceil_div
 from ..cl.device import Device
 from ..codegen.design import Design
 from ..codegen.loader import MAX_LANES, vector_lanes
@@ -66,7 +67,7 @@ def plan_tiles(job: Job, device: Device) -> Tiling | None:
         else:
             return None
     network = selection_network(window, job.rank, rows, job.looks_for_nan)
-    across, down = -(-length // width), -(-image_height // height)
+    across, down = ceil_div(length, width), ceil_div(image_height, height)
     groups, operations = images * depth * down * across, height // rows * width * network.steps
     return Tiling(job, network, rows, height, width, margin, width + sides, across, down, groups, operations)
 

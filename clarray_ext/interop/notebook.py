@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..base.integers import ceil_div
 from ..cl.memory import format_bytes
 
 THUMBNAIL_SIDE = 192
@@ -69,7 +70,7 @@ def _thumbnail(array: Any) -> str:
     is_image = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
     if not is_image or min(array.shape[:2]) < LEAST_IMAGE_SIDE or array.dtype.kind == "c":
         return ""
-    step = -(-max(array.shape[:2]) // THUMBNAIL_SIDE)
+    step = ceil_div(max(array.shape[:2]), THUMBNAIL_SIDE)
     down, across = (min(step, n // LEAST_IMAGE_SIDE) for n in array.shape[:2])  # keep a strip visible
     data = b64encode(_png(_pixels(np.atleast_3d(np.asarray(array[::down, ::across]))))).decode()
     return (

@@ -3,6 +3,7 @@
 from functools import cache
 
 from ..base.dtypes import DType, c_type
+from ..base.integers import ceil_div
 from ..base.layout import dense
 from ..codegen.loader import MAX_LANES
 from ..codegen.op import TRANSCENDENTAL, Op, Pointer, Uniform
@@ -64,7 +65,7 @@ def correlate(signal: Node, taps: Node, shift: int, length: int) -> Node:
     add in the same order, so the result does not depend on what it is fused into.
     """
     (n,), (m,) = signal.shape, taps.shape
-    padded = -(-length // MAX_LANES) * MAX_LANES  # only whole vectors take the fast form
+    padded = ceil_div(length, MAX_LANES) * MAX_LANES  # only whole vectors take the fast form
     op = _correlate_op(signal.dtype, index_dtype(n + m + padded))
     whole = apply(op, index(signal.context, (padded,)), signal, taps, shift, n, m)
     return view(whole, dense(whole.dtype, (length,)))

@@ -14,8 +14,9 @@ from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import compute, launch, launch_dropped
 from ..graph.node import Node, computed
 from ..graph.record import fill
-from .reduce import Reducer, reduce
+from .reduce import reduce
 from .spans import group_size, share_out
+from .states import Reducer
 
 CAPACITY = 1 << 12  # bins in local memory
 GPU_DEPTH = 2  # loads in flight for each thread

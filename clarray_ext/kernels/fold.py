@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..base.integers import ceil_div
 from ..base.layout import dense
 from ..codegen.design import Design
 from ..codegen.loader import make_loader
@@ -37,7 +38,7 @@ def _design(graph: Graph, combine: Op, blocked: bool, reach: int) -> Design:
     return Design(
         f"{combine.name}.reduceat",
         read_source(__file__, "fold.cl"),
-        groups=-(-initial.size // device.group_size),
+        groups=ceil_div(initial.size, device.group_size),
         group_size=device.group_size,
         loaders=[make_loader("a", flow, [range(2)], 1, device)],
         parameters=dict.fromkeys(("bottom", "middle", "top", "out"), BUFFER),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from ..base.dtypes import INT32, INT64, DType, c_type, from_memory
-from ..base.integers import NARROW_INDEX_LIMIT
+from ..base.integers import NARROW_INDEX_LIMIT, ceil_div
 from ..base.layout import Layout, Shape, dense
 from ..codegen.op import Op, Pointer, Uniform
 from ..graph.node import Node
@@ -21,7 +21,7 @@ def index_dtype(limit: int) -> DType:
 def reciprocal(divisor: int, width: int) -> tuple[int, int]:
     """(m, s) such that `n // divisor == (n * m) >> (width + s)` for n below 2^(width - 1). Not for 1."""
     shift = (divisor - 1).bit_length() - 1
-    return -(-(1 << (width + shift)) // divisor), shift
+    return ceil_div(1 << width + shift, divisor), shift
 
 
 def offset_dtype(layout: Layout) -> DType:

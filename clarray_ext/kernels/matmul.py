@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..base.dtypes import DType, is_double, is_float
 from ..base.errors import Unsupported
+from ..base.integers import ceil_div
 from ..base.layout import Layout, Shape, dense
 from ..base.tracing import cached_on_sizes
 from ..cl.device import Device
@@ -18,8 +19,8 @@ from ..codegen.loader import Loader, make_loader, vector_lanes
 from ..codegen.lowering import lower
 from ..codegen.op import Op, read_source
 from ..codegen.structure import BUFFER, Graph
-from ..graph.launcher import launch, launch_dropped
-from ..graph.node import Node, computed
+from ..graph.launcher import launch, new_result
+from ..graph.node import Node
 from ..graph.record import produce
 
 SIDES = (16, 32, 64, 128)  # of a tile
@@ -73,8 +74,7 @@ def matmul(a: Node, b: Node, shape: Shape, axes: Axes, dtype: DType) -> Node:
 
 def multiply(layout: Layout, operands: Sequence[Node], shape: Shape, axes: Axes) -> Node:
     context = operands[0].context
-    launch_dropped(context)
-    result = computed(context, layout)
+    result = new_result(context, layout)
     launch(context, _design, (shape, axes, layout.dtype), operands, (result.buffer,))
     return result
 
@@ -89,7 +89,7 @@ def _plan(extents: Shape, dtype: DType, device: Device) -> tuple[_Tiling, int, i
     batches, rows, columns, length = extents
 
     def tiles(tiling: _Tiling) -> int:
-        return batches * -(-rows // tiling.height) * -(-columns // tiling.width)
+        return batches * ceil_div(rows, tiling.height) * ceil_div(columns, tiling.width)
 
     for largest in SIDES[-1], SIDES[-2]:
         height, width = (next(s for s in SIDES if s >= min(n, largest)) for n in (rows, columns))
@@ -99,9 +99,9 @@ def _plan(extents: Shape, dtype: DType, device: Device) -> tuple[_Tiling, int, i
     share = 1 if device.is_cpu else device.group_size // (tiling.down * tiling.across)
     # Small groups mean thin tiles, which wait on memory and so want twice the threads.
     wanted = GROUPS_PER_UNIT * (2 * share if share > 1 else 1) * device.compute_units
-    splits = max(min(wanted // tiles(tiling), length // MIN_SPAN), -(-length // MAX_SPAN))
-    span = -(-length // (splits * tiling.depth)) * tiling.depth
-    return tiling, span, -(-length // span)
+    splits = max(min(wanted // tiles(tiling), length // MIN_SPAN), ceil_div(length, MAX_SPAN))
+    span = ceil_div(length, splits * tiling.depth) * tiling.depth
+    return tiling, span, ceil_div(length, span)
 
 
 def _cpu_tiling(height: int, width: int, itemsize: int, device: Device) -> _Tiling:
@@ -147,10 +147,10 @@ def _design(graph: Graph, shape: Shape, axes: Axes, dtype: DType) -> Design:
     device, (batches, rows, columns, length) = graph.device, _extents(shape, axes)
     tiling, span, _ = _plan((batches, rows, columns, length), dtype, device)
     lanes = vector_lanes(device, dtype.itemsize)
-    tiles_down, tiles_across = -(-rows // tiling.height), -(-columns // tiling.width)
+    tiles_down, tiles_across = ceil_div(rows, tiling.height), ceil_div(columns, tiling.width)
     a, a_along = _loader(graph, 0, shape, axes, dtype, tiles_across)
     b, b_along = _loader(graph, 1, shape, axes, dtype, tiles_down)
-    matrices = batches * -(-length // span)
+    matrices = batches * ceil_div(length, span)
     multiply_add = Op("multiply_add", (dtype,) * 3, dtype, "fma(x, y, z)" if is_float(dtype) else "x * y + z")
     return Design(
         "matmul",

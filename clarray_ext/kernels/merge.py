@@ -3,6 +3,7 @@
 from math import prod
 from typing import NamedTuple
 
+from ..base.integers import ceil_div
 from ..base.layout import dense
 from ..codegen.design import Design
 from ..codegen.loader import MAX_LANES, make_loader
@@ -31,9 +32,9 @@ def sort_by_merging(keys: Node, finish: Op) -> Node:
     """In C order, `finish` of the keys sorted along their last axis."""
     context, shape, key = keys.context, keys.shape, keys.dtype
     rows, length, chunk = prod(shape[:-1]), shape[-1], CHUNK_BYTES // key.itemsize
-    pitch = -(-length // chunk) * chunk
+    pitch = ceil_div(length, chunk) * chunk
     span = min(pitch, SPAN_BYTES // key.itemsize)
-    splits = -(-pitch // span)
+    splits = ceil_div(pitch, span)
     job = _Job(rows, length, chunk, pitch, span, splits, min(wanted_groups(context.device), rows * splits))
     source, root = computed(context, dense(key, (job.groups, 2, span + chunk))), keys
     merges = (splits - 1).bit_length()

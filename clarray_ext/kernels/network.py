@@ -3,7 +3,7 @@
 from math import prod
 
 from ..base.dtypes import DType
-from ..base.integers import next_power_of_two
+from ..base.integers import ceil_div, next_power_of_two
 from ..base.layout import Layout, broadcast_strides
 from ..cl.device import Device
 from ..codegen.design import Design
@@ -49,7 +49,7 @@ def _design(graph: Graph, axis: int, finish: Op, positions: bool, result: Layout
         groups = -(-rows * padded // slots)
     else:
         slots = lanes * max(1, CPU_BATCH // (lanes * length)) if device.is_cpu else 1
-        groups = -(-rows // (slots * group_size(device)))
+        groups = ceil_div(rows, slots * group_size(device))
         room = room if device.is_cpu else max(padded, 4)
     store = Access("out", result.dtype, broadcast_strides(result, result.shape))
     axes = [others, [axis]] if shared else [[axis], others]

@@ -4,7 +4,7 @@ from functools import cache
 from math import prod
 
 from ..base.dtypes import INT32, INT64, UINT32, DType
-from ..base.integers import next_power_of_two
+from ..base.integers import ceil_div, next_power_of_two
 from ..base.layout import Layout, dense, transposed
 from ..cl.device import Device
 from ..codegen.design import Design
@@ -129,7 +129,7 @@ def _design_narrowing(graph: Graph) -> Design:
     return Design(
         "select",
         read_source(__file__, "select.cl"),
-        groups=-(-layout.size // threads),
+        groups=ceil_div(layout.size, threads),
         group_size=threads,
         parameters=dict.fromkeys(("table", "prefixes", "out", "ranks"), BUFFER),
         sizes={"slots": layout.shape[-1], "total": layout.size, "reach": layout.size * DIGITS},

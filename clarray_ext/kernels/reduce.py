@@ -4,13 +4,12 @@ The order in which floats are combined depends only on the operand's layout and 
 that is fused into it. So a sum is the same on every run, fused or not.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..base.dtypes import UINT8, DType, c_type, is_double, register_dtype, scalar_converter
+from ..base.dtypes import DType, is_double
 from ..base.errors import Unsupported
 from ..base.integers import ceil_div, next_power_of_two, round_up
 from ..base.layout import Layout, Shape, dense
@@ -25,10 +24,12 @@ from ..codegen.lowering import lower_entries
 from ..codegen.map import Goal, lower_goal, output_stores, store_calls, with_outputs
 from ..codegen.op import TRANSCENDENTAL, Op, read_source
 from ..codegen.structure import BUFFER, Graph
+from ..codegen.vendor import COLLECTIVES
 from ..graph.launcher import launch
 from ..graph.node import Node, computed
 from ..graph.record import fill, follow_reduction, produce, record
 from . import spans
+from .states import Reducer, state_code
 
 SHORT_RUN = 16  # a reduced run shorter than this is not worth lanes of its own
 MIN_STEPS = 8  # that a GPU thread takes before sharing an output with another is worth it
@@ -43,40 +44,6 @@ FEW_OUTPUTS, LONG_RUN = 4096, 64  # with either, work on the results costs littl
 CPU_ROWS = 256  # the fewest rows that it takes, so that partial results stay small
 
 
-@dataclass(frozen=True, eq=False)
-class Reducer:
-    """How to combine states. A state is a value, or a value and an extra field.
-
-    `merge` has one Op for each field, taking both values and then both extras. `finish` takes the fields.
-    """
-
-    name: str
-    merge: tuple[Op, ...]
-    finish: Op
-    identity: Any
-    indexed: bool = False  # the extra field starts as the element's flat index over the reduced axes
-    exact: bool = False  # the result does not depend on the order
-    ordered: bool = False  # elements must be combined one by one, from the first
-
-    @property
-    def result(self) -> DType:
-        return self.finish.result
-
-    @property
-    def dtypes(self) -> list[DType]:
-        return [op.result for op in self.merge]
-
-    @cached_property
-    def start(self) -> Any:
-        """The identity, as a kernel argument."""
-        return scalar_converter(self.dtypes[0])(self.identity)
-
-    @property
-    def words(self) -> list[int]:
-        """The 32-bit words that each field takes."""
-        return [-(-register_dtype(dtype).itemsize // 4) for dtype in self.dtypes]
-
-
 class _Pass(NamedTuple):
     kept: Shape  # axes, slowest first
     reduced: Shape
@@ -88,10 +55,13 @@ class _Pass(NamedTuple):
     is_final: bool  # or else it leaves partial states, for another pass
 
 
-def reduce(node: Node, reducer: Reducer, axes: Shape, keepdims: bool = False) -> Node:
-    """Reduce over sorted, distinct `axes`. Each element is first cast to the reducer's value dtype.
+def reduce(
+    node: Node, reducer: Reducer, axes: Shape, keepdims: bool = False, more: Sequence[Node] = ()
+) -> Node:
+    """Reduce over sorted, distinct `axes`. Each element is first cast to its field's dtype.
 
-    The last pass is recorded, so that its kernel can take in the work that follows.
+    `more` are the reducer's other operands, which broadcast to the first. The last pass is recorded, so that
+    its kernel can take in the work that follows.
     """
     context, device = node.context, node.context.device
     if not device.float64 and any(map(is_double, (node.dtype, reducer.result, *reducer.dtypes))):
@@ -99,11 +69,10 @@ def reduce(node: Node, reducer: Reducer, axes: Shape, keepdims: bool = False) ->
     result = _result_layout(node.layout, reducer, axes, keepdims)
     if not node.layout.size:
         return fill(context, result, reducer.identity if result.size else 0)
+    # Fewer elements always take one pass.
     if node.layout.size > CPU_SPAN and not _plan_pass(node.layout, reducer, axes, False, device).is_final:
-        return produce(
-            _reduce_in_passes, result, (node,), reducer, axes
-        )  # fewer elements always take one pass
-    return _record_last_pass(result, (node,), reducer, axes, False)
+        return produce(_reduce_in_passes, result, (node, *more), reducer, axes)
+    return _record_last_pass(result, (node, *more), reducer, axes, False)
 
 
 def _reduce_in_passes(result: Layout, sources: Sequence[Node], reducer: Reducer, axes: Shape) -> Node:
@@ -111,7 +80,7 @@ def _reduce_in_passes(result: Layout, sources: Sequence[Node], reducer: Reducer,
     while not (plan := _plan_pass(sources[0].layout, reducer, axes, resumes, context.device)).is_final:
         shape = (result.size, plan.splits) if plan.along else (plan.splits, result.size)
         partials = [computed(context, dense(dtype, shape)) for dtype in reducer.dtypes]
-        parameters = partials[0].buffer, partials[-1].buffer, reducer.start
+        parameters = *(partial.buffer for partial in partials), reducer.start
         launch(context, _design_partials, (reducer, axes, resumes), sources, parameters)
         sources, resumes, axes = partials, True, (1 if plan.along else 0,)
     return _record_last_pass(result, sources, reducer, axes, resumes)
@@ -128,7 +97,22 @@ def _record_last_pass(
 def _form(reducer: Reducer, axes: Shape, resumes: bool, *operands: DType) -> Form:
     parameters = (*reducer.dtypes[: len(operands)], reducer.dtypes[0])
     op = Op(reducer.name, parameters, reducer.result, "", TRANSCENDENTAL)
-    return Form(REDUCTION, op, (*operands, None), _design_results, (reducer, axes, resumes))
+    return Form(REDUCTION, op, (*operands, None), _design_results, (reducer, axes, resumes), _can_share_pass)
+
+
+def _can_share_pass(nodes: Sequence[Node]) -> bool:
+    """Whether one kernel can do these reductions, each in the very order that it would take alone."""
+    layout, device = nodes[0].sources[0].layout, nodes[0].context.device
+    if any(node.form.design is not _design_results or node.sources[0].layout is not layout for node in nodes):
+        return False
+    details = [node.form.detail for node in nodes]
+    if any(resumes or reducer.indexed or reducer.ordered for reducer, _, resumes in details):
+        return False
+    plan, *others = (_plan_pass(layout, *detail, device) for detail in details)
+    words = sum(reducer.words for reducer, _, _ in details)
+    fits_board = plan.splits == 1 or words * nodes[0].layout.size * plan.splits <= BOARD_WORDS - TICKETS
+    fits = fits_board and 8 * words * spans.group_size(device) <= device.local_memory
+    return fits and all(other == plan for other in others)
 
 
 def _result_layout(layout: Layout, reducer: Reducer, axes: Shape, keepdims: bool) -> Layout:
@@ -166,8 +150,13 @@ def _plan_pass(layout: Layout, reducer: Reducer, axes: Shape, resumes: bool, dev
     if span >= length:
         return _Pass(kept, reduced, along, lanes, team, span, 1, True)
     splits, width = ceil_div(length, span), device.group_size // team * (1 if along else lanes)
-    fits_board = outputs <= TICKETS * width and sum(reducer.words) * outputs * splits <= BOARD_WORDS - TICKETS
-    meets = not device.is_cpu and fits_board and splits <= _most_to_meet(along, lanes, team)
+    fits_board = outputs <= TICKETS * width and reducer.words * outputs * splits <= BOARD_WORDS - TICKETS
+    meets = (
+        not device.is_cpu
+        and device.groups_can_meet
+        and fits_board
+        and splits <= _most_to_meet(along, lanes, team)
+    )
     return _Pass(kept, reduced, along, lanes, team, span, splits, bool(meets))
 
 
@@ -182,7 +171,7 @@ def _share_out(
     """(threads for each output, reduced elements for each work-group)"""
     if device.is_cpu:
         return 1, CPU_SPAN if along else max(CPU_ROWS, CPU_SPAN // outputs)
-    steps, columns = (-(-length // lanes), outputs) if along else (length, -(-outputs // lanes))
+    steps, columns = (ceil_div(length, lanes), outputs) if along else (length, ceil_div(outputs, lanes))
     group, wanted = device.group_size, GROUPS_PER_UNIT * device.compute_units
     min_steps = 1 if columns * steps <= wanted * group else MIN_STEPS
     team = min(group, _power_of_two(max(steps // min_steps, min(steps // 4, 8) if along else 1)))
@@ -201,14 +190,34 @@ def _share_out(
 
 
 def _design_partials(graph: Graph, reducer: Reducer, axes: Shape, resumes: bool) -> Design:
-    design = _design(graph, graph.roots, reducer, axes, resumes, 0)
-    design.parameters = {"out": BUFFER, "out_extra": BUFFER, "identity": reducer.dtypes[0]}
+    fields = range(len(reducer.merge))
+    emit = " ".join(f"state_f{k}_write(field{k}, i, s.f{k});" for k in fields)
+    design = _design(graph, graph.roots, {"identity": reducer}, axes, resumes, 0, lambda results: emit)
+    design.parameters = {**{f"field{k}": BUFFER for k in fields}, "identity": reducer.dtypes[0]}
     return with_outputs(design, design.outputs)
+
+
+def _design_siblings(graph: Graph, positions: Sequence[int]) -> Design:
+    """Several reductions in one pass. Their results are stored as they are."""
+    entries = [graph.entries[position] for position in positions]
+    sources = [source for entry in entries for source in entry.sources]
+    reducers = {f"p{entry.argument}": entry.form.detail[0] for entry in entries}
+
+    def emit(results: list[str]) -> str:
+        return " ".join(f"result{k}_write(out{k}, i, {result});" for k, result in enumerate(results))
+
+    types = {f"result{k}": (entry.layout.dtype, 1) for k, entry in enumerate(entries)}
+    design = _design(graph, sources, reducers, entries[0].form.detail[1], False, len(entries), emit)
+    design.types = {**design.types, **types}
+    return with_outputs(design, [*positions, *design.outputs])
 
 
 def _design_results(graph: Graph, position: int, goal: Goal) -> Design | None:
     """Whoever has a result goes on to evaluate the goal for it, and stores that: the epilogue."""
     entry = graph.entries[position]
+    forms = [graph.entries[wanted].form for wanted in goal.wanted]
+    if len(forms) > 1 and all(form is not None and form.design is _design_results for form in forms):
+        return _design_siblings(graph, goal.wanted)
     outputs, elements = entry.layout.size, graph.entries[entry.sources[0]].layout.size
     is_plain = not goal.target and [*goal.wanted] == [position]
     if not is_plain and (
@@ -219,50 +228,64 @@ def _design_results(graph: Graph, position: int, goal: Goal) -> Design | None:
     if position not in flow.known:
         return None
     reducer, axes, resumes = entry.form.detail
-    design = _design(graph, entry.sources, reducer, axes, resumes, len(stored))
+    keep = (
+        "reduced.x = result.re, reduced.y = result.im;" if reducer.result.kind == "c" else "reduced = result;"
+    )
+
+    def emit(results: list[str]) -> str:
+        evaluate = f"b_values values = b_load(row, i, full); {store_calls('b', len(stores))}"
+        return f"result_t result = {results[0]}; {keep} {evaluate}"
+
+    design = _design(graph, entry.sources, {f"p{entry.argument}": reducer}, axes, resumes, len(stored), emit)
     order = sorted(range(len(goal.shape)), key=lambda axis: -flow.known[position][axis])
     design.loaders = [*design.loaders, make_loader("b", flow, [[], order], 1, graph.device, stores=stores)]
+    design.types = {**design.types, "result": (reducer.result, 1)}
     design.variables = {"reduced": entry.layout.dtype}
-    design.defines = {
-        **design.defines,
-        "identity": f"p{entry.argument}",
-        "IS_COMPLEX": int(entry.layout.dtype.kind == "c"),
-        "STORE_ALL": store_calls("b", len(stores)),
-    }
-    design.uses_board = bool(design.defines["MEETS"])
-    design.parameters = {"board": BUFFER} if design.uses_board else {}
     design.reads_first = not goal.shape
     design.may_chain = not graph.device.is_cpu and not design.uses_board and design.groups == 1
     return with_outputs(design, [*stored, *design.outputs])
 
 
 def _design(
-    graph: Graph, sources: Sequence[int], reducer: Reducer, axes: Shape, resumes: bool, first: int
+    graph: Graph,
+    sources: Sequence[int],
+    reducers: Mapping[str, Reducer],
+    axes: Shape,
+    resumes: bool,
+    first: int,
+    emit: Callable[[list[str]], str],
 ) -> Design:
-    """Its outputs are the named values that it stores as it reads them, from the buffer number `first`."""
-    device, layout, dtypes = graph.device, graph.entries[sources[0]].layout, reducer.dtypes
-    shape, plan = layout.shape, _plan_pass(layout, reducer, axes, resumes, device)
+    """`reducers` go by the parameters that hold their identities. `emit` makes a statement of their results.
+
+    Its outputs are the named values that it stores as it reads them, from the buffer number `first`.
+    """
+    device, layout, every = graph.device, graph.entries[sources[0]].layout, list(reducers.values())
+    shape, plan = layout.shape, _plan_pass(layout, every[0], axes, resumes, device)
+    dtypes = [dtype for reducer in every for dtype in reducer.dtypes[: None if resumes else reducer.operands]]
     flow = lower_entries(graph, sources, shape, dtypes=dtypes, can_store=True)
     stores = output_stores(graph, flow.stored, first)
-    lanes = pin(vector_lanes(device, flow.widest) if reducer.exact and plan.along else plan.lanes)
+    is_exact = all(reducer.exact for reducer in every)
+    lanes = pin(vector_lanes(device, flow.widest) if is_exact and plan.along else plan.lanes)
     starts = ANYWHERE if not device.is_cpu and layout.size <= limits.GPU_SMALL else AT_MULTIPLES
     groups = [plan.kept, plan.reduced] if plan.along else [plan.reduced, plan.kept]
     outputs, length = prod(shape[a] for a in plan.kept), prod(shape[a] for a in plan.reduced)
     group_size = spans.group_size(device)
-    tile = 1 if not device.is_cpu else min(CPU_TILE, -(-CPU_SPAN // length)) if plan.along else CPU_TILE
-    blocks = -(-outputs // (group_size // plan.team * tile * (1 if plan.along else lanes)))
-    value, extra = dtypes[0], dtypes[1] if len(dtypes) > 1 else UINT8
-    functions = {"finish": (reducer.finish, 1)}
-    for field, op in zip(("value", "extra"), reducer.merge, strict=False):
-        functions |= {f"merge_{field}_v": (op, lanes), f"merge_{field}_t": (op, 1)}
-    no_index = "INT_MAX" if extra.itemsize == 4 else "LONG_MAX"
+    tile = 1 if not device.is_cpu else min(CPU_TILE, ceil_div(CPU_SPAN, length)) if plan.along else CPU_TILE
+    blocks = ceil_div(outputs, group_size // plan.team * tile * (1 if plan.along else lanes))
+    state, meets = (
+        state_code("state", every, list(reducers), lanes, resumes),
+        plan.splits > 1 and plan.is_final,
+    )
     return Design(
-        reducer.name,
-        read_source(__file__, "reduce.cl"),
+        ", ".join(reducer.name for reducer in every),
+        f"{COLLECTIVES}{state.source}#define EMIT {emit(state.results)}\n"
+        + read_source(__file__, "reduce.cl"),
         groups=blocks * plan.splits,
         group_size=group_size,
         loaders=[make_loader("a", flow, groups, lanes, device, stores=stores, starts=starts)],
         outputs=list(flow.stored),
+        uses_board=bool(meets),
+        parameters={"board": BUFFER} if meets else {},
         sizes={
             "outputs": outputs,
             "length": length,
@@ -277,19 +300,12 @@ def _design(
             "LANES": lanes,
             "TILE": CPU_TILE if device.is_cpu else 1,
             "ALONG": int(plan.along),
-            "HAS_EXTRA": len(dtypes) - 1,
-            "INDEXED": int(reducer.indexed),
-            "ORDERED": int(reducer.ordered),
-            "RESUMES": int(resumes),
+            "SKIPS_LOSERS": int(device.is_cpu and every[0].indexed and plan.along and not resumes),
+            "ORDERED": int(every[0].ordered),
             "SPLIT": int(plan.splits > 1),
-            "FINAL": int(plan.is_final),
-            "MEETS": int(plan.splits > 1 and plan.is_final),
+            "MEETS": int(meets),
             "TICKETS": TICKETS,
-            "VALUE_WORDS": reducer.words[0],
-            "EXTRA_WORDS": sum(reducer.words[1:]),
-            "NO_EXTRA": no_index if reducer.indexed else "((extra_t){0})",
-            "LANE_NUMBERS": f"({c_type(extra, lanes)})({', '.join(map(str, range(lanes)))})",
         },
-        types={"value": (value, lanes), "extra": (extra, lanes), "result": (reducer.result, 1)},
-        functions=functions,
+        types=state.types,
+        functions=state.functions,
     )

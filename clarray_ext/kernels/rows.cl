@@ -6,7 +6,7 @@ KERNEL {
     index_t row = item >> (31 - clz((uint)team));
     bool is_spare = row >= rows;  // such a team still has to reach the barriers
     row = min(row, rows - 1);
-    local ulong2 shared[GROUP_SIZE];
+    local ulong shared[GROUP_SIZE * STATE_LONGS];
     DECLARE_LOCALS
     STAGES
     if (is_spare) return;

@@ -6,6 +6,7 @@ combined depends only on the rows' length and dtype.
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate
 from math import prod
 from string import Template
 from typing import Any
@@ -23,16 +24,17 @@ from ..codegen.lowering import Access, Flow, Known, lower_entries
 from ..codegen.map import Goal, lower_goal, store_calls
 from ..codegen.op import Op, read_source
 from ..codegen.structure import BUFFER, Graph
+from ..codegen.vendor import COLLECTIVES
 from ..graph.node import Node
 from ..graph.record import record
 from . import spans
-from .reduce import Reducer
+from .states import Reducer, state_code
 
 GPU_SHORTEST, CPU_SHORTEST, CPU_LONGEST = 64, 512, 1 << 16  # rows
 MEMBER_BYTES = 80  # of a row, at most, for a GPU thread. With more, the rows under way overflow the cache
 LEAST_TEAM, LARGEST_TEAM = 8, 512
-MAX_REDUCTIONS = 4  # in one kernel, since each evaluates its operand anew
-_STARTS_AT_ZERO = {"add.reduce": True, "maximum.reduce": False, "minimum.reduce": False}
+MAX_REDUCTIONS = 4  # in one kernel, since each pass evaluates its operands anew
+_SUITABLE = ("add.reduce", "maximum.reduce", "minimum.reduce")
 
 
 def can_defer(node: Node, reducer: Reducer, axes: Shape) -> bool:
@@ -48,20 +50,18 @@ def can_defer(node: Node, reducer: Reducer, axes: Shape) -> bool:
     is_busy = layout.size >= 2 * device.compute_units * length
     # A vector of small integers has too many lanes to combine, for so few of them to a thread.
     is_suitable = is_float(layout.dtype) or (layout.dtype.kind in "iu" and layout.dtype.itemsize >= 4)
-    return (
-        fits and is_busy and is_suitable and reducer.name in _STARTS_AT_ZERO and reducer.dtypes[0].kind != "c"
-    )
+    return fits and is_busy and is_suitable and reducer.name in _SUITABLE and reducer.dtypes[0].kind != "c"
 
 
 def defer(node: Node, reducer: Reducer, keepdims: bool) -> Node:
     layout = dense(reducer.result, node.shape[:-1] + (1,) * keepdims)
-    return record(node.context, _form(reducer, node.dtype), layout, (node,))
+    return record(node.context, _form(reducer, node.dtype), layout, (node,), (reducer.start,))
 
 
 @cache
 def _form(reducer: Reducer, operand: DType) -> Form:
-    op = Op(reducer.name, (reducer.dtypes[0],), reducer.result, "")
-    return Form(ROW_REDUCTION, op, (operand,), _design, reducer)
+    op = Op(reducer.name, (reducer.dtypes[0],) * 2, reducer.result, "")
+    return Form(ROW_REDUCTION, op, (operand, None), _design, reducer)
 
 
 def _is_reduction(graph: Graph, position: int) -> bool:
@@ -102,14 +102,14 @@ def _team(device: Device, rows: Layout) -> int:
 class _Kernel:
     """Gathers the loaders and the C that take a row through its stages."""
 
-    def __init__(self, graph: Graph, shape: Shape) -> None:
-        self.graph, self.shape = graph, shape
+    def __init__(self, graph: Graph, shape: Shape, group_size: int) -> None:
+        self.graph, self.shape, self.group_size = graph, shape, group_size
         self.names: dict[int, str] = {}  # of the stages so far
         self.loaders: list[Loader] = []
         self.outputs: list[int] = []
         self.types: dict[str, Any] = {}
         self.functions: dict[str, tuple[Op, int]] = {}
-        self.source = ""
+        self.source, self.state_words = COLLECTIVES, 0
 
     def _known(self, shape: Shape) -> Known:
         outer, known = len(self.shape) - 1, {}
@@ -125,23 +125,53 @@ class _Kernel:
         loader = make_loader(name, flow, axes, lanes, self.graph.device, stores=stores, starts=starts)
         self.loaders.append(loader)
 
-    def stage(self, position: int) -> str:
+    def evaluate(self, position: int) -> str:
         """A statement that sets a variable to an entry's value for this row."""
-        name, entry = f"stage{len(self.names)}", self.graph.entries[position]
-        if _is_reduction(self.graph, position):
-            reducer = entry.form.detail
-            known = self._known(self.shape)
-            flow = lower_entries(self.graph, entry.sources, self.shape, dtypes=reducer.dtypes, known=known)
-            lanes = vector_lanes(self.graph.device, entry.form.operands[0].itemsize)
-            self._add_reduction(name, reducer, lanes)
-            value = f"{name}_reduce(ARGUMENTS, row, member, (local {name}_state *)shared)"
-        else:
-            shape = entry.layout.shape
-            flow, lanes = lower_entries(self.graph, [position], shape, known=self._known(shape)), 1
-            value = f"{name}_load(row, 0, true).v0"
-        self._add_loader(name, flow, lanes)
+        name, shape = f"stage{len(self.names)}", self.graph.entries[position].layout.shape
+        self._add_loader(
+            f"{name}_value", lower_entries(self.graph, [position], shape, known=self._known(shape)), 1
+        )
         self.names[position] = name
-        return f"{name} = {value};"
+        return f"{name} = {name}_value_load(row, 0, true).v0;"
+
+    def reduce(self, positions: Sequence[int]) -> str:
+        """A block that sets a variable for each of some reductions, in one pass over the row."""
+        name, entries = f"pass{len(self.names)}", [self.graph.entries[position] for position in positions]
+        reducers, sources = [entry.form.detail for entry in entries], [entry.sources[0] for entry in entries]
+        dtypes = [reducer.dtypes[0] for reducer in reducers]
+        flow = lower_entries(self.graph, sources, self.shape, dtypes=dtypes, known=self._known(self.shape))
+        lanes = vector_lanes(self.graph.device, entries[0].form.operands[0].itemsize)
+        self._add_loader(name, flow, lanes)
+        state = state_code(name, reducers, [f"p{entry.argument}" for entry in entries], lanes)
+        self.types |= state.types
+        self.functions |= state.functions
+        self.source += state.source + Template(read_source(__file__, "row_reduction.cl")).substitute(
+            s=name, LANES=lanes
+        )
+        self.state_words = max(self.state_words, sum(reducer.words for reducer in reducers))
+        block = f"{name} s = {name}_reduce(ARGUMENTS, row, member, (local {name} *)shared);"
+        for position, result in zip(positions, state.results, strict=True):
+            self.names[position] = f"stage{len(self.names)}"
+            block += f" {self.names[position]} = {result};"
+        return f"{{ {block} }}"
+
+    def go_through(self, stages: Sequence[int]) -> str:
+        """Reductions that need nothing of each other share a pass, as far as local memory allows."""
+        graph, waiting, statements = self.graph, list(stages), []
+        room = graph.device.local_memory // (4 * self.group_size)
+        while waiting:
+            ready = [p for p in waiting if len(graph.below[p].intersection(waiting)) == 1]
+            taken = ready[:1]
+            if _is_reduction(graph, taken[0]):
+                forms = {p: graph.entries[p].form for p in ready if _is_reduction(graph, p)}
+                alike = [p for p, form in forms.items() if form.operands[0] == forms[taken[0]].operands[0]]
+                words = accumulate(forms[p].detail.words + 1 for p in alike)
+                taken = [p for p, total in zip(alike, words, strict=True) if total <= room] or taken
+            statements.append(
+                self.reduce(taken) if _is_reduction(graph, taken[0]) else self.evaluate(taken[0])
+            )
+            waiting = [p for p in waiting if p not in taken]
+        return " ".join(statements)
 
     def store(self, wanted: list[int], shape: Shape) -> str:
         """A block that writes entries of one shape: a vector of each if they are wide, else this row's."""
@@ -153,25 +183,15 @@ class _Kernel:
         place = "row, i, full" if is_wide else "row, 0, true"
         return f"{{ {name}_values values = {name}_load({place}); {store_calls(name, len(stores), place)} }}"
 
-    def _add_reduction(self, name: str, reducer: Reducer, lanes: int) -> None:
-        self.types |= {f"{name}_value": (reducer.dtypes[0], lanes), f"{name}_result": (reducer.result, 1)}
-        self.functions[f"{name}_finish"] = reducer.finish, 1
-        for field, op in zip(("merge", "error"), reducer.merge, strict=False):
-            self.functions |= {f"{name}_{field}_v": (op, lanes), f"{name}_{field}_t": (op, 1)}
-        self.source += Template(read_source(__file__, "row_reduction.cl")).substitute(
-            s=name,
-            LANES=lanes,
-            COMPENSATED=len(reducer.merge) - 1,
-            IS_SUM=int(_STARTS_AT_ZERO[reducer.name]),
-        )
-
 
 def _design(graph: Graph, last: int, goal: Goal) -> Design:
     if goal.target:
         raise limits.ComputeFirst(graph.base(graph.roots[0]))
     shape, team, stages = _stages(graph)
-    kernel, entries = _Kernel(graph, shape), graph.entries
-    defines: dict[str, Any] = {"STAGES": " ".join(map(kernel.stage, stages)), "STORE_NARROW": ""}
+    rows, group_size = prod(shape[:-1]), max(team, spans.group_size(graph.device))
+    kernel, entries = _Kernel(graph, shape, group_size), graph.entries
+    defines: dict[str, Any] = {"STAGES": kernel.go_through(stages), "STORE_NARROW": ""}
+    defines["STATE_LONGS"] = kernel.state_words // 2 + 1
     # The reductions are always stored, since that costs next to nothing and they are costly to repeat.
     reductions = [p for p in stages if _is_reduction(graph, p)]
     outputs = list(dict.fromkeys((*graph.roots, *reductions)))
@@ -186,7 +206,6 @@ def _design(graph: Graph, last: int, goal: Goal) -> Design:
             defines["STORE_NARROW"] += block
     for loader in sorted(kernel.loaders, key=lambda loader: peek(loader.nbytes))[:-1]:
         loader.nbytes = 0  # the passes read much the same
-    rows, group_size = prod(shape[:-1]), max(team, spans.group_size(graph.device))
     return Design(
         ", ".join(entries[p].form.op.name for p in reductions),
         kernel.source + read_source(__file__, "rows.cl"),

@@ -9,7 +9,7 @@ from math import isqrt, prod
 from typing import NamedTuple
 
 from ..base.dtypes import DType, register_dtype
-from ..base.integers import next_power_of_two
+from ..base.integers import ceil_div, next_power_of_two
 from ..base.layout import Layout, Shape, broadcast_strides, dense, dense_like
 from ..cl.device import Device
 from ..codegen.casts import copy_op
@@ -74,7 +74,7 @@ def _plan(layout: Layout, value: DType, axes: Shape, dtype: DType, in_order: boo
     if along:
         room = device.local_memory // (2 * 16 * device.group_size)  # half of it, in vectors for each thread
         vectors = 1 if device.is_cpu else min(GPU_VECTORS, room)
-        team = min(group_size(device), next_power_of_two(-(-length // (vectors * lanes))))
+        team = min(group_size(device), next_power_of_two(ceil_div(length, vectors * lanes)))
         tile = team * vectors * lanes
         # Splitting costs a second pass, which must buy more than twice the busy cores.
         alone = 2 * rows >= device.compute_units * (1 if device.is_cpu else 4)
@@ -82,12 +82,12 @@ def _plan(layout: Layout, value: DType, axes: Shape, dtype: DType, in_order: boo
         return _Plan(others, axes, True, lanes, vectors, team, span, splits, rows, result)
     lanes = 1 if is_inner and not device.is_cpu else min(lanes, next_power_of_two(rows))
     vectors = CPU_VECTORS if device.is_cpu else 1
-    spare = wanted_groups(device) * group_size(device) // -(-rows // (vectors * lanes))
+    spare = wanted_groups(device) * group_size(device) // ceil_div(rows, vectors * lanes)
     most = rows * length // CPU_LEAST_SPAN if device.is_cpu else length // SHORT_RUN
     splits = 1 if in_order or spare <= 8 else max(1, min(spare, most, isqrt(length)))
-    span = -(-length // splits)
-    pitch = -(-rows // lanes) * lanes
-    return _Plan(others, axes, False, lanes, vectors, 1, span, -(-length // span), pitch, result)
+    span = ceil_div(length, splits)
+    pitch = ceil_div(rows, lanes) * lanes
+    return _Plan(others, axes, False, lanes, vectors, 1, span, ceil_div(length, span), pitch, result)
 
 
 def _design(graph: Graph, combine: Op, finish: Op, plan: _Plan, totals: bool) -> Design:
@@ -96,7 +96,7 @@ def _design(graph: Graph, combine: Op, finish: Op, plan: _Plan, totals: bool) ->
     rows, length = (prod(result.shape[a] for a in axes) for axes in (plan.others, plan.axes))
     stores = [] if totals else [Access("out", result.dtype, broadcast_strides(result, result.shape))]
     groups = [plan.others, plan.axes] if plan.along else [plan.axes, plan.others]
-    blocks = rows * plan.team if plan.along else -(-rows // (plan.vectors * lanes))
+    blocks = rows * plan.team if plan.along else ceil_div(rows, plan.vectors * lanes)
     sizes = {"rows": rows, "length": length, "blocks": blocks}
     return Design(
         f"{combine.name}.accumulate",

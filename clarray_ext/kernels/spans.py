@@ -1,5 +1,6 @@
 """Sharing long rows out among work-groups, for the skeletons that walk them in order."""
 
+from ..base.integers import ceil_div
 from ..cl.device import Device
 
 GPU_GROUPS_PER_UNIT = 8
@@ -21,5 +22,5 @@ def share_out(device: Device, rows: int, length: int, granule: int, least: int =
     """(span, splits): each row is cut into `splits` spans, of a whole number of granules."""
     least = max(least, CPU_LEAST_SPAN) if device.is_cpu else least
     splits = max(1, min(wanted_groups(device) // rows, length // least))
-    span = -(-length // (splits * granule)) * granule
-    return span, -(-length // span)
+    span = ceil_div(length, splits * granule) * granule
+    return span, ceil_div(length, span)

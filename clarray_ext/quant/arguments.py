@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT16, FLOAT32, is_float, kind_letter
+from ..base.integers import ceil_div
 from ..base.layout import Shape
 from ..cl.context import Context
 from ..graph.host import check, host_array
@@ -60,7 +61,7 @@ class Granularity:
             why = "without `axis`, the whole tensor has one"
         elif self.block_size:
             kept = list(self.shape)
-            kept[self.axis] = -(-kept[self.axis] // self.block_size)
+            kept[self.axis] = ceil_div(kept[self.axis], self.block_size)
             wanted, why = tuple(kept), f"one for each block of {self.block_size} along axis {self.axis}"
         else:
             kept = [n if axis == self.axis else 1 for axis, n in enumerate(self.shape)]

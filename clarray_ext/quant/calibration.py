@@ -11,7 +11,8 @@ from ..base.options import options
 from ..codegen.op import DIVISION, Op
 from ..graph.launcher import compute_all
 from ..graph.record import apply
-from ..kernels.reduce import Reducer, reduce
+from ..kernels.reduce import reduce
+from ..kernels.states import Reducer
 from .schemes import Scheme
 
 _FINITE = Op("finite", (FLOAT32,), FLOAT32, "fabs(x) < INFINITY ? x : 0")

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT32, FLOAT64, UINT8, DType
+from ..base.integers import ceil_div
 from ..base.layout import Layout, Shape, broadcast_strides, dense, dense_like
 from ..cl.context import Context
 from ..codegen.op import Op
@@ -82,7 +83,7 @@ class CodedStore:
     def calibrating(self, names: Collection[str]) -> Self:
         """A store of the same codes, whose writes choose these parameters anew."""
         if self.block_size:
-            shape = (*self.shape[:-1], -(-self.shape[-1] // self.block_size))
+            shape = (*self.shape[:-1], ceil_div(self.shape[-1], self.block_size))
         else:
             shape = tuple(n if axis == self.axis else 1 for axis, n in enumerate(self.shape))
         own: dict[str, Any] = {
@@ -235,7 +236,7 @@ class CodedStore:
         # Codes share bytes, so rewrite the whole blocks of NIBBLES that the window touches.
         strides, offset = window.over(self.layout.strides)
         box, size = Layout(self.scheme.dtype, window.shape, strides), NIBBLES.size
-        first, end = (offset + box.low) // size * size, -(-(offset + box.high + 1) // size) * size
+        first, end = (offset + box.low) // size * size, ceil_div(offset + box.high + 1, size) * size
         count = min(end, prod(self.shape)) - first
         if box.dense and box.size == count:
             touched = CLArray._of(codes).transpose(box.memory_order())

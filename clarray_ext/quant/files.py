@@ -18,6 +18,7 @@ import numpy as np
 from ..array import CLArray, as_shape, asarray
 from ..base.dtypes import UINT8, device_dtype
 from ..base.errors import BuildError, DeviceError
+from ..base.integers import ceil_div
 from ..graph.host import host_array
 from .arguments import find_scheme
 from .array import QuantizedArray, from_blocks
@@ -55,7 +56,7 @@ def from_record(entry: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Q
         return stored._over(stored._store, _checked_window(entry["view"], shape))
     codes, scheme = arrays["codes"], SCHEMES[name]
     if scheme.is_packed:
-        if codes.dtype != UINT8 or codes.shape != (-(-prod(shape) // 2),):
+        if codes.dtype != UINT8 or codes.shape != (ceil_div(prod(shape), 2),):
             raise ValueError(f"{codes.nbytes} bytes are not the packed codes of shape {shape}")
         pairs = np.stack([codes << 4, codes], axis=-1).view(scheme.dtype) >> 4
         codes = pairs.ravel()[: prod(shape)]

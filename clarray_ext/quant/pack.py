@@ -1,6 +1,7 @@
 """The pack skeleton: writes 4-bit codes, or whole GGUF blocks, in one pass that absorbs pending work."""
 
 from ..base.dtypes import COMPLEX64, FLOAT32, UINT8, DType
+from ..base.integers import ceil_div
 from ..base.layout import dense
 from ..cl.device import Device
 from ..codegen.design import Design
@@ -21,7 +22,7 @@ MAX_TEAM = 32  # every member reads what every other has found
 
 def pack(node: Node, format: Format) -> list[Node]:
     """The bytes of each field, for a node's elements in C order: floats if the format has an encoder."""
-    context, blocks = node.context, -(-node.layout.size // format.size)
+    context, blocks = node.context, ceil_div(node.layout.size, format.size)
     launch_dropped(context)
     fields = [computed(context, dense(UINT8, (blocks * size,))) for size in format.fields.values()]
     if blocks:
@@ -79,7 +80,7 @@ def _design(graph: Graph, format: Format, element: DType) -> Design:
     device, layout = graph.device, graph.layout()
     flow = lower(graph, dtypes=[element])
     lanes = vector_lanes(device, FLOAT32.itemsize)
-    blocks = -(-layout.size // format.size)
+    blocks = ceil_div(layout.size, format.size)
     defines: dict[str, int | str] = {"LANES": lanes, "BITS": format.bits, "TEAM": _team(device, format.size)}
     if format.encoder:
         high = 2 ** (format.bits - (format.dtype.kind == "i")) - 1

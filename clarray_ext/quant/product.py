@@ -11,6 +11,7 @@ import numpy as np
 
 from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT32, INT64, UINT8, DType
+from ..base.integers import ceil_div
 from ..base.layout import Layout, broadcast_strides, dense
 from ..cl.device import Device
 from ..codegen.design import Design
@@ -141,8 +142,8 @@ def _design(graph: Graph, weights: _Weights, on_left: bool) -> Design:
     inner = len(shape) - 1 if on_left else 0
     length, batch = shape[inner], prod(shape) // shape[inner]
     tiling, lanes = _tiling(device, batch, length), vector_lanes(device, FLOAT32.itemsize)
-    row_groups = -(-weights.rows // (tiling.group_size // tiling.team * tiling.rows))
-    batches = -(-batch // tiling.batch)
+    row_groups = ceil_div(weights.rows, tiling.group_size // tiling.team * tiling.rows)
+    batches = ceil_div(batch, tiling.batch)
     # A cast is the most that is worth repeating in every work-group.
     flow = lower(graph, dtypes=[FLOAT32], reads=min(row_groups, 8))
     groups = [[axis for axis in range(len(shape)) if axis != inner], [inner]]

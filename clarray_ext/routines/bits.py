@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
 from ..base.dtypes import BOOL, UINT8, UINT64
+from ..base.integers import ceil_div
 from ..ndarray.dispatch import implements
 from .creation import arange
 
@@ -37,7 +38,7 @@ def packbits(a: Any, /, axis: Any = None, bitorder: str = "big") -> Any:
         raise TypeError("Expected an input array of integer or boolean data type")
     lines, axis = _lines(a, axis)
     length = lines.shape[-1]
-    bits = CLArray((*lines.shape[:-1], -(-length // 8) * 8), BOOL)
+    bits = CLArray((*lines.shape[:-1], ceil_div(length, 8) * 8), BOOL)
     bits[..., :length], bits[..., length:] = lines != 0, False
     # One product moves the lowest bit of each of eight bytes to its place in the highest byte.
     gatherer = sum(1 << 56 + shift - 8 * byte for byte, shift in enumerate(shifts))

@@ -14,7 +14,8 @@ from ..codegen.op import FREE, Op
 from ..graph.node import Node
 from ..graph.record import apply, cast, fill
 from ..kernels.matmul import Axes, matmul
-from ..kernels.reduce import Reducer, reduce
+from ..kernels.reduce import reduce
+from ..kernels.states import Reducer
 from ..ufuncs.reduction import reduce_row
 from ..ufuncs.row import row_op
 from ..ufuncs.table import ROWS

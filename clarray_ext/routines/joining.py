@@ -14,7 +14,7 @@ from ..base.dtypes import device_dtype
 from ..base.layout import Layout, broadcast_strides, elementwise_result
 from ..cl.device import Device
 from ..codegen import limits
-from ..graph.launcher import assign, launch_dropped
+from ..graph.launcher import assign, new_result
 from ..graph.node import Node, computed
 from ..graph.record import produce, view
 from ..ndarray.dispatch import implements
@@ -65,8 +65,7 @@ def concatenate(
 
 def join(layout: Layout, parts: Sequence[Node], axis: int) -> Node:
     context = parts[0].context
-    launch_dropped(context)
-    result = computed(context, layout)
+    result = new_result(context, layout)
     for first, place, offsets in _groups(
         tuple([part.layout for part in parts]), layout, axis, context.device
     ):

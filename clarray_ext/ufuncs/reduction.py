@@ -11,25 +11,24 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..base.dtypes import (
     BOOL,
-    COMPLEX64,
     INT64,
     DType,
     device_dtype,
     is_float,
     is_inexact,
     is_narrow,
-    real_dtype,
     widened,
 )
 from ..base.errors import Unsupported
-from ..base.layout import Layout, Shape, broadcast
+from ..base.layout import Layout, Shape, broadcast, dense
 from ..codegen.casts import cast_op
 from ..codegen.op import Op
 from ..graph.node import Node
-from ..graph.record import apply, cast
+from ..graph.record import apply, cast, fill
 from ..kernels import rows
 from ..kernels.gather import index_dtype
-from ..kernels.reduce import Reducer, reduce
+from ..kernels.reduce import reduce
+from ..kernels.states import Reducer
 from .product import scaled
 from .row import COMPLEX, Row, row_op
 from .selection import where_op
@@ -144,20 +143,25 @@ def masked_mean(node: Node, mask: Any, axis: Any, keepdims: bool, result: DType)
     """The mean, as a real float, of the elements that `mask` selects. One pass sums and counts them."""
     if type(mask) is Node:
         broadcast(mask.layout, node.shape)
-    pair, reducer = _mean_reducer(result)
-    return reduce(apply(pair, node, mask), reducer, reduced_axes(axis, len(node.shape)), keepdims)
+    else:
+        mask = fill(node.context, dense(BOOL, ()), mask)
+    wide = widened(result)
+    taken = apply(where_op(wide), node, 0, mask)
+    reducer = _mean_reducer(result, index_dtype(node.layout.size))
+    return reduce(taken, reducer, reduced_axes(axis, len(node.shape)), keepdims, [mask])
 
 
 @cache
-def _mean_reducer(result: DType) -> tuple[Op, Reducer]:
-    """The total and the count go as one complex number, whose compensated sum keeps the count exact."""
-    both = np.result_type(result, COMPLEX64)
-    code = "$S taken = convert_$S(y) != ($S)0; $R r = {taken ? x : ($T)0, taken ? ($T)1 : ($T)0}; return r;"
-    quotient = "DIVIDE(isfinite(y.re) ? x.re + y.re : x.re, x.im + y.im)"
-    return (
-        Op("count", (real_dtype(both), BOOL), both, code),
-        replace(_compensated_sum(both, both), name="mean", finish=Op("mean", (both, both), result, quotient)),
+def _mean_reducer(result: DType, count: DType) -> Reducer:
+    """The fields are the total, the count and the total's rounding error."""
+    wide, names = widened(result), ("x", "y", "m", "n", "z", "w")
+    parameters = wide, wide, count, count, wide, wide
+    total, error = (
+        replace(op, parameters=parameters, names=names) for op in _compensated_sum(wide, wide).merge
     )
+    quotient = "DIVIDE(isfinite(z) ? x + z : x, convert_$T(y))"
+    merge = total, Op("count", parameters, count, "m + n", names=names), error
+    return Reducer("mean", merge, Op("mean", (wide, count, wide), result, quotient), 0, operands=2)
 
 
 def arg_extreme(name: str, node: Node, axis: Any, keepdims: bool) -> Node:

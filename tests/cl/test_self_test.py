@@ -15,7 +15,7 @@ from clarray_ext.cl import discovery, programs, verdicts
 @pytest.fixture
 def good(monkeypatch, tmp_path):
     """The only device, of which nothing is remembered."""
-    device = cx.devices()[0]
+    device = replace(cx.devices()[0], fast_forms=frozenset())
     monkeypatch.setenv("CLARRAY_CACHE_DIR", str(tmp_path))
     monkeypatch.delenv("CLARRAY_DEVICE", raising=False)
     monkeypatch.setattr(verdicts, "_known", {})
@@ -62,6 +62,22 @@ def test_a_device_that_cuts_loops_short_is_skipped(good, monkeypatch, capsys):
     monkeypatch.setattr(discovery, "_candidates", lambda: (bad,))
     with pytest.raises(cx.DeviceError, match="a long loop"):
         cx.Context()
+
+
+@pytest.mark.parametrize("failure", ["it got a sum wrong", cx.BuildError("no such instruction")])
+def test_fast_forms_that_fail_are_turned_off(good, outcomes, monkeypatch, capsys, failure):
+    monkeypatch.setattr(
+        discovery, "_candidates", lambda: (replace(good, fast_forms=frozenset({"subgroups"})),)
+    )
+    outcomes += [failure, None] * 2
+    assert command.main() == 0 and "turned off" in capsys.readouterr().out
+    verdicts._known.clear()
+    assert cx.devices() == [good] and cx.Context().device == good
+
+
+def test_fast_forms_can_be_turned_off(good, monkeypatch):
+    monkeypatch.setenv("CLARRAY_FAST_FORMS", "0")
+    assert not cx.Device.describe(good.handle).fast_forms
 
 
 @pytest.mark.parametrize("name", self_test.CHECKS)
