@@ -150,7 +150,7 @@ def checked_codes(codes: Any, name: Any, has_zero_point: bool) -> tuple[CLArray,
         fitting = [s for s in SCHEMES.values() if s.dtype == dtype and s.has_zero_point >= has_zero_point]
         if not fitting:
             raise TypeError(
-                f"codes of dtype {codes.dtype} need a `scheme`: only 8- and 16-bit integers imply one"
+                f"codes of dtype {codes.dtype} need a `scheme`: only int32 and narrower integers imply one"
             )
         return asarray(codes), fitting[0]
     scheme = find_scheme(name)

@@ -31,7 +31,7 @@ class QuantizedArray(RealValued):
     """Codes on a device that stand for `(codes - zero_point) * scale`.
 
     There is one scale and zero point for the tensor; with `axis`, one for each index of that axis; with
-    `block_size`, one for each block along that axis (by default the last). Device codes of 8 or 16 bits
+    `block_size`, one for each block along that axis (by default the last). Device codes of 8 bits or more
     are shared, not copied. As an operand, the array means its real values.
     """
 
@@ -111,7 +111,7 @@ class QuantizedArray(RealValued):
 
     @property
     def codes(self) -> CLArray:
-        """One code for each element: a view where they have 8 or 16 bits, else a read-only copy."""
+        """One code for each element: a view where they have 8 bits or more, else a read-only copy."""
         codes = self._store.codes(self._window)
         if isinstance(self._store, BlockStore) or self._store.scheme.is_packed:
             codes.setflags(write=False)

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..base.dtypes import FLOAT32, INT8, INT16, UINT8, UINT16, DType
+from ..base.dtypes import FLOAT32, INT8, INT16, INT32, UINT8, UINT16, DType
 from ..codegen.op import DIVISION, Op
 
 ROUNDINGS = ("even", "away")
@@ -133,6 +133,7 @@ SCHEMES = {
         Scheme("qasymm8_signed", INT8, 8, has_zero_point=True, centred=False),
         Scheme("qsymm8", INT8, 8),
         Scheme("qsymm16", INT16, 16),
+        Scheme("qsymm32", INT32, 32),
         Scheme("qasymm16", UINT16, 16, has_zero_point=True, centred=False),
         Scheme("qasymm16_signed", INT16, 16, has_zero_point=True, centred=False),
         Scheme("int4", INT8, 4, has_zero_point=True),
@@ -149,6 +150,8 @@ def decode_op(scheme: Scheme, result: DType) -> Op:
     """(code, zero point, scale) to a float32 or float64."""
     if scheme.levels:
         level = f"{scheme.levels.name}_level$N(convert_uint$N(x))"
+    elif scheme.bits == 32:
+        level = "x"
     else:  # the inverse of TO_INTEGER's trick
         level = "as_float$N(convert_int$N(x) + (0x4B400000 - convert_int$N(y))) - 0x1.8p23f"
     helpers = (scheme.levels.function,) if scheme.levels else ()
@@ -161,6 +164,13 @@ def encode_op(scheme: Scheme, rounding: str) -> Op:
     """(float32, zero point, scale) to a code."""
     if scheme.levels:
         code = "x = DIVIDE(x, z); " + scheme.levels.encoders[ROUNDINGS.index(rounding)]
+    elif scheme.bits == 32:  # beyond the reach of TO_INTEGER
+        nearest = "rint" if rounding == "even" else "round"
+        code = f"""
+            float$N t = {nearest}(DIVIDE(x, z));
+            int$N code = convert_int$N(clamp(t == t ? t : 0, -0x1p31f, 0x1.fffffep30f));
+            return t >= 0x1p31f ? INT_MAX : code;
+        """
     else:
         code = f"""
             int$N zero = convert_int$N(y);

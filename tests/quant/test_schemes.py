@@ -51,6 +51,21 @@ def codes_of(values, scheme="qasymm8", **parameters):
     return cx.quantize(np.array(values, "f4"), scheme, **parameters).codes.tolist()
 
 
+def test_int32_codes(rng):
+    x = (rng.standard_normal((5, 37)) * 10.0 ** rng.integers(-2, 10, (5, 37))).astype("f4")
+    x[0, :6] = 0.125, 0.375, -0.625, np.inf, -np.inf, 2**29
+    scale = np.array([0.25, 0.1, 0.37, 1e-3, -3], "f4")
+    q = cx.quantize(cx.asarray(x), "qsymm32", scale=scale, axis=0)
+    codes = np.rint(x / scale[:, None]).astype("f8").clip(-(2**31), 2**31 - 1).astype("i4")
+    assert_same(q.codes, codes)
+    assert_same(q.dequantize(), codes.astype("f4") * scale[:, None])
+    wrapped = cx.QuantizedArray(codes, scale, axis=0)
+    assert wrapped.scheme == "qsymm32"
+    assert_same(wrapped.dequantize("f8"), codes * scale[:, None].astype("f8"))
+    assert codes_of([0.5, -2.5, 0.49999997, np.nan], "qsymm32", scale=1, rounding="away") == [1, -3, 0, 0]
+    np.testing.assert_allclose(cx.quantize([1, -3, 0.7], "qsymm32").get(), [1, -3, 0.7], rtol=1e-6)
+
+
 def test_the_zero_point_is_added_after_rounding():
     assert codes_of([0.5, 1.5, 2.5, -0.5], scale=1, zero_point=1) == [1, 3, 3, 1]
     halves = cx.asarray(np.array([0.5, 1.5, 2.5, -0.5], "f2"))
