@@ -17,9 +17,18 @@ _TABLE = (np.arange(301 * 301, dtype=np.int32) % 23).reshape(301, 301)
 _REALS = _TABLE.astype(np.float32)
 _COMPLEXES = (_TABLE[0] - 1j * _TABLE[1]).astype(np.complex64)
 
+
+def _gram(x: Any) -> Any:
+    return x @ x.T
+
+
 CHECKS: dict[str, tuple[Callable[[Any], Any], np.ndarray]] = {
     "a column sum": (lambda x: x.sum(0), _TABLE),
     "a row sum of odd length": (lambda x: x.sum(1), _REALS),
+    **{
+        f"a matrix product of {name}": (_gram, (_TABLE[:40, :144] % 3).astype(name))
+        for name in ("float32", "float16", "int8")
+    },
     "complex arithmetic": (lambda z: z * z + z, _COMPLEXES),
     # Subtraction cannot be regrouped, so one work-item takes every step. Some drivers stop at 65,535.
     "a long loop": (lambda x: np.subtract.reduceat(x, [0]), _TABLE.ravel()),

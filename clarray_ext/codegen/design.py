@@ -31,7 +31,8 @@ class Design:
                 element), x_load, x_store, x_load_aligned, x_store_aligned, x_splat, x_pack, x_unpack,
                 and x_from_argument (a scalar parameter as an x_t)
     functions   an Op at some number of lanes
-    variables   scalars that DECLARE_LOCALS declares, and that loaders see as they do the parameters
+    variables   scalars, or with their lanes vectors, that DECLARE_LOCALS declares. Loaders see them as
+                they do the parameters
     """
 
     label: str
@@ -44,7 +45,7 @@ class Design:
     defines: Mapping[str, int | str] = field(default_factory=dict)
     types: Mapping[str, tuple[DType, int]] = field(default_factory=dict)
     functions: Mapping[str, tuple[Op, int]] = field(default_factory=dict)
-    variables: Mapping[str, DType] = field(default_factory=dict)
+    variables: Mapping[str, DType | tuple[DType, int]] = field(default_factory=dict)
     nbytes: int = 0  # moved besides what the loaders move
     work: int = 0  # likewise, in the throttle's unit: bytes, or a quarter of the arithmetic operations
     outputs: Sequence[int] = ()  # the entries that it computes, into the buffers that end its parameters
@@ -161,7 +162,10 @@ def _generate(graph: Graph, design: Design, parameters: dict[str, DType | None],
     for name, (dtype, lanes) in design.types.items():
         aliases |= _type_aliases(source, design.source, name, dtype, lanes)
     declared = [f"global uchar *{n}" if t is None else f"{memory_type(t)} {n}" for n, t in parameters.items()]
-    variables = [f"{memory_type(register_dtype(dtype))} {name}" for name, dtype in design.variables.items()]
+    variables = [
+        f"{source.type(*kind) if isinstance(kind, tuple) else memory_type(register_dtype(kind))} {name}"
+        for name, kind in design.variables.items()
+    ]
     head = {
         "IS_CPU": int(graph.device.is_cpu),
         "HAS_FLOAT64": int(graph.device.float64),

@@ -3,7 +3,7 @@
 from ..base.dtypes import UINT16, c_type, is_narrow, memory_type
 from .casts import to_bits_op
 from .loader import ALIGNED, REVERSED, SAME, STRIDED, Structure, Walk
-from .lowering import LOAD, POINTER, SCALAR, Step
+from .lowering import LOAD, POINTER, SCALAR, VECTOR, Step
 from .op import Op
 from .source import Source
 
@@ -15,6 +15,8 @@ def emit_loader(source: Source, structure: Structure) -> None:
         emitter.store_function(number, walk)
     if structure.stores:
         emitter.lead_function()
+    if structure.has_address:
+        emitter.address_function()
 
 
 def _sum(terms: list[str]) -> str:
@@ -110,6 +112,16 @@ class _Emitter:
         lines += [f"{self.name}_values values = {{{values}}};", "return values;"]
         self._define(f"{self.name}_values", "load", [*self._index_parameters(), "bool full"], lines)
 
+    def address_function(self) -> None:
+        lines, walks = ["return 0;"], self.structure.loads
+        if walks and walks[0].buffer and len(walks[0].inner) == 1:
+            element = self._element(walks[0], self._row_start(walks[0]), self.indices[-1])
+            lines = [
+                *self._outer_lines(),
+                f"return {walks[0].buffer} + (long)({element}) * {walks[0].dtype.itemsize};",
+            ]
+        self._define("global const uchar *", "address", self._index_parameters(), lines)
+
     def _loads(self, numbers: list[int], even: bool) -> list[str]:
         """All loads share one branch, so that a GPU has them in flight together."""
         always, whole, before, each, after = [], [], [], [], []
@@ -166,6 +178,8 @@ class _Emitter:
             return f"{vector} {name} = {self._call(step.what, step.operands)};"
         if step.what == LOAD:
             return f"{vector} {name} = m{step.operands[0]};"
+        if step.what == VECTOR:
+            return f"{vector} {name} = {step.operands[0]};"
         if step.what == POINTER:
             pointer, (buffer, shift) = f"global const {memory_type(step.dtype)} *", step.operands
             return f"{pointer}{name} = ({pointer}){buffer} + {shift or 0};"

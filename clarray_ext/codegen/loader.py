@@ -1,7 +1,7 @@
 """Fits a flow to a kernel's loops: merges axes, and picks how each buffer is read or written."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from ..base.dtypes import DType
 from ..base.layout import Shape, merge_axes
 from ..base.tracing import pin
 from ..cl.device import Device
-from .lowering import Access, Flow, Step
+from .lowering import SCALAR, VECTOR, Access, Flow, Step
 
 MAX_LANES = 16
 
@@ -45,6 +45,7 @@ class Structure(NamedTuple):
     loads: tuple[Walk, ...]
     stores: tuple[Walk, ...]
     has_lead: bool
+    has_address: bool
 
 
 @dataclass
@@ -71,17 +72,21 @@ def make_loader(
     *,
     stores: Sequence[Access] = (),
     starts: str = AT_MULTIPLES,
+    vectors: Container[str] = (),
+    has_address: bool = False,
 ) -> Loader:
     """Gives a kernel these C names, for `name` "a" and two groups of axes:
 
         a_values a_load(i0, i1, full)     the flow's results, as vectors .v0, .v1, ...
         void a_store0(i0, i1, full, v)    writes a vector through the first of `stores`
         index_t a_lead(i0)                see AFTER_LEAD
+        a_address(i0, i1)                 with `has_address`, where the first load reads
         a_length                          the extent of the last group
 
     Each index runs over one group's axes, flattened in the order given. The lanes are consecutive
     along the last group. `full` promises that they all lie inside it; otherwise lanes outside load
     the nearest element and store nothing. If the last group has several axes, i1 must lie inside it.
+    `vectors` names those of the flow's known variables that have a value for each lane.
     """
     accesses, lanes = [*flow.accesses, *stores], pin(lanes)
     merged = [merge_axes(flow.shape, axes, [access.strides for access in accesses]) for axes in groups]
@@ -148,11 +153,15 @@ def make_loader(
         name,
         lanes,
         tuple(len(group_extents) for group_extents, _ in merged),
-        tuple(flow.steps),
+        tuple(
+            s._replace(what=VECTOR) if s.what == SCALAR and s.operands[0] in vectors else s
+            for s in flow.steps
+        ),
         tuple(flow.results),
         tuple(walks[:count]),
         tuple(walks[count:]),
         bool(has_lead),
+        has_address,
     )
     nbytes = flow.nbytes + sum(store.footprint(flow.shape) for store in stores)
     return Loader(structure, sizes, nbytes, nbytes + prod(flow.shape) * (flow.cost // 4), flow, stores)

@@ -43,7 +43,7 @@ class Access(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One value. `what` is an Op on earlier steps, or one of the four sources below."""
+    """One value. `what` is an Op on earlier steps, or one of the sources below."""
 
     what: Op | str
     dtype: DType
@@ -51,6 +51,7 @@ class Step(NamedTuple):
 
 
 LOAD = "load"  # operands: the number of an access
+VECTOR = "vector"  # operands: the name of a variable that has a value for each lane
 SCALAR = "scalar"  # a kernel parameter's name; the value is copied to every lane
 UNIFORM = "uniform"  # a kernel parameter's name
 POINTER = "pointer"  # the names of a buffer and of its offset, if it has one

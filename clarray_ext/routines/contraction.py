@@ -6,13 +6,17 @@ from math import prod
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import UINT32, UINT64, DType, is_float, is_inexact, real_dtype, widened
-from ..base.layout import Shape, broadcast_shapes, dense
+from ..base.dtypes import BOOL, INT8, UINT32, UINT64, DType, is_float, is_inexact, real_dtype, widened
+from ..base.layout import Layout, Shape, broadcast_shapes, dense
 from ..base.tracing import cached_on_sizes
 from ..codegen.casts import copy_op
+from ..codegen.form import VIEW_FORM
+from ..codegen.limits import LARGE
 from ..codegen.op import FREE, Op
+from ..codegen.vendor import multiplies
+from ..graph.launcher import compute
 from ..graph.node import Node
-from ..graph.record import apply, cast, fill
+from ..graph.record import apply, cast, cast_form, convert, fill, view
 from ..kernels.matmul import Axes, matmul
 from ..kernels.reduce import reduce
 from ..kernels.states import Reducer
@@ -98,10 +102,37 @@ def _written_out(a: CLArray, b: CLArray, narrow: int, shape: Shape, dtype: DType
 
 
 def _tiled(a: CLArray, b: CLArray, shape: Shape, axes: Axes, dtype: DType) -> Node:
-    if is_float(dtype):
-        wide = widened(dtype)
-    else:  # wraps as every narrower integer does; a count of true products must not
-        wide = UINT64 if dtype.itemsize == 8 or (dtype.kind == "b" and prod(shape) >= 2**32) else UINT32
-    parts = matmul(a._value(), b._value(), shape, axes, wide)
-    is_split = len(parts.shape) > len(shape) - len(axes.summed)
-    return reduce_row(ROWS[np.add], parts, 0, wide) if is_split else parts
+    operands = [a._value(), b._value()]
+    if not is_float(dtype) and all(x.dtype.itemsize == 1 for x in map(_before_widening, operands)):
+        operands = [_summed_axes_last(_before_widening(x), axes) for x in operands]
+    parts = matmul(operands[0], operands[1], shape, axes, dtype)
+    if len(parts.shape) == len(shape) - len(axes.summed):
+        return parts
+    # Integers wrap as the result does, but a count of true products must not.
+    total = parts.dtype if is_float(dtype) else UINT64 if dtype.itemsize == 8 or dtype == BOOL else UINT32
+    return reduce_row(ROWS[np.add], parts, 0, total)
+
+
+def _before_widening(node: Node) -> Node:
+    """The bytes behind `x.astype(np.int32)`, which is how NumPy's users ask for sums that do not wrap."""
+    wide = node.sources[0] if node.form is VIEW_FORM else node
+    source = wide.sources[0] if len(wide.sources) == 1 else wide
+    is_widening = (
+        source.dtype.itemsize == 1 and np.can_cast(source.dtype, node.dtype) and wide.dtype == node.dtype
+    )
+    if not is_widening or wide.form is not cast_form(source.dtype, wide.dtype):
+        return node
+    if (source.shape, source.layout.strides) != (wide.shape, wide.layout.strides):
+        return node
+    wide.is_read = True
+    offset = node.scalars[0] if node.form is VIEW_FORM else 0
+    return view(source, Layout(source.dtype, node.shape, node.layout.strides), offset)
+
+
+def _summed_axes_last(node: Node, axes: Axes) -> Node:
+    """Matrix instructions cannot transpose bytes, and a copy costs less than gathering them in every tile."""
+    moving = [axis for axis in node.layout.memory_order() if node.shape[axis] > 1]
+    if not multiplies(node.context.device, INT8) or node.layout.size < LARGE or moving[-1] in axes.summed:
+        return node
+    compute(copy := convert(node, dense(node.dtype, node.shape)))
+    return copy
