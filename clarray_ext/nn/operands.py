@@ -1,0 +1,52 @@
+"""What the operators share: their way in, and the checks of their arguments."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar, cast
+
+from ..array import CLArray, asarray
+from ..base.dtypes import FLOAT32, FLOAT64, DType, is_float
+from ..graph.node import Node
+from ..ndarray import dispatch
+from ..quant import QuantizedArray
+
+F = TypeVar("F", bound=Callable[..., Any])
+Operand: TypeAlias = CLArray | QuantizedArray
+
+
+def routine(function: F) -> F:
+    """Run an operator as NumPy's functions run: in its operands' context, and replayed if it comes again."""
+    dispatch.implements(function, fallback=False)(function)
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        contexts = (x.context for x in (*args, *kwargs.values()) if isinstance(x, Operand))
+        return dispatch.run(function, args, kwargs, next(contexts, None))
+
+    return cast(F, call)
+
+
+def as_operand(x: Any) -> Operand:
+    return x if isinstance(x, QuantizedArray) else asarray(x)
+
+
+def real_values(x: Operand, dtype: DType = FLOAT32) -> CLArray:
+    """An array itself, or a quantized array's values in `dtype`."""
+    return x.dequantize(dtype) if isinstance(x, QuantizedArray) else x
+
+
+def real_node(x: Operand, dtype: DType = FLOAT32) -> Node:
+    """`real_values`, with no array to hold them, so that nothing is gained by storing them."""
+    node = real_values(x, dtype)._value()
+    node.is_read = True
+    return node
+
+
+def float_dtype(operator: str, **operands: Operand) -> DType:
+    """The dtype of a result. Quantized operands take that of the others."""
+    dtypes = {name: x.dtype for name, x in operands.items() if isinstance(x, CLArray)}
+    for name, dtype in dtypes.items():
+        if not is_float(dtype):
+            raise TypeError(f"{operator} takes floats or quantized arrays, but {name} is {dtype}")
+    distinct = {*dtypes.values()}
+    return distinct.pop() if len(distinct) == 1 else FLOAT64 if FLOAT64 in distinct else FLOAT32
