@@ -10,7 +10,7 @@ from ..base.layout import Shape
 from ..ndarray.dispatch import replayed
 from .arguments import as_image, choice, height_axis, positive_sizes
 from .job import BORDERS
-from .selection import select
+from .methods import select
 from .window import Window
 
 FUNCTIONS = ("median", "min", "max")

@@ -18,7 +18,7 @@ KERNEL {
     for (index_t row = 0;;) {
         while (below > rank) found--, below -= COUNT(found);
         while (below + COUNT(found) <= rank) below += COUNT(found), found++;
-        out[place.target + row * length] = KEY_TO_BITS(found);
+        out[place.target + row * length] = FINISH(found);
         if (++row == place.rows) return;
         window += pitch;
         _Pragma("unroll 4") for (index_t k = 0; k < changes; k++) {

@@ -1,19 +1,20 @@
 """What the filter kernels have in common: their settings, their input with its border, and their launch."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..base.dtypes import INT32, DType, is_float
-from ..base.integers import ceil_div
+from ..base.dtypes import INT32, DType
 from ..cl.context import Context
 from ..codegen.design import Design
 from ..codegen.loader import make_loader
 from ..codegen.lowering import lower
-from ..codegen.op import read_source
+from ..codegen.op import Op, read_source
 from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import Skeleton, launch
 from ..graph.node import Node
-from .keys import key_dtype, key_to_bits, to_key
+from .network import Network
 from .window import Frame
 
 BORDERS = ("replicate", "constant", "reflect", "mirror", "wrap")  # in the order of source.cl
@@ -23,32 +24,35 @@ BORDERS = ("replicate", "constant", "reflect", "mirror", "wrap")  # in the order
 LAUNCH_OPERATIONS = 1 << 29
 
 
-class Job(NamedTuple):
-    """Select the value of this rank, counted from the lowest, in each window of a frame."""
+@dataclass(frozen=True)
+class Job(ABC):
+    """What to make of each window of a frame. The kernels read pixels as `dtype`, and hold them as *keys*."""
 
     frame: Frame
-    rank: int
+    dtype: DType
 
     @property
-    def dtype(self) -> DType:
-        return self.frame.result.dtype
+    @abstractmethod
+    def to_key(self) -> Op: ...
 
     @property
     def keys(self) -> DType:
-        return key_dtype(self.dtype)
+        return self.to_key.result
 
     @property
-    def is_extreme(self) -> bool:
-        return self.rank in (0, self.frame.window.cells - 1)
+    @abstractmethod
+    def network_rows(self) -> int:
+        """How many rows of results one network should give. 0 if the window is too large for one."""
 
-    @property
-    def looks_for_nan(self) -> bool:
-        """A minimum or a maximum need not: its keys put NaN at the end that wins."""
-        return is_float(self.dtype) and not self.is_extreme
+    @abstractmethod
+    def network(self, rows: int) -> Network: ...
 
-    @property
-    def defines(self) -> dict[str, int | str]:
-        return {"KEY_TO_BITS(x)": f"({key_to_bits(self.dtype)})", "HIGHEST_KEY": "((key_t)-1)"}
+    @abstractmethod
+    def complete(self, design: Design, lanes: int) -> Design:
+        """Adds the type `result`, the macro FINISH that makes one, and what the job's own steps need.
+
+        FIRST(key, weight) and NEXT(total, key, weight) fold a window's cells into a total, one at a time.
+        """
 
 
 class Border(NamedTuple):
@@ -62,10 +66,9 @@ class Border(NamedTuple):
 
 def reading_design(graph: Graph, job: Job, name: str, lanes: int, groups: int, group_size: int) -> Design:
     """The part of a design that source.cl needs. Its parameters are `first_group`, `out` and a Border."""
-    frame, flow = job.frame, lower(graph)
+    frame, flow = job.frame, lower(graph, dtypes=[job.dtype])
     single = make_loader("b", flow, frame.groups, 1, graph.device)
     single.nbytes = single.work = 0  # it only reads the rim
-    op = to_key(job.dtype, job.rank == 0)
     borders = {f"border_{axis}": INT32 for axis in "zyx"}
     _, depth, height, length = frame.extents
     return Design(
@@ -78,7 +81,7 @@ def reading_design(graph: Graph, job: Job, name: str, lanes: int, groups: int, g
         sizes={"depth": depth, "height": height, "length": length},
         defines={"CHANNELS": frame.channels, "READ_LANES": lanes},
         types={"key": (job.keys, lanes)},
-        functions={"to_key": (op, 1), "to_keys": (op, lanes)},
+        functions={"to_key": (job.to_key, 1), "to_keys": (job.to_key, lanes)},
     )
 
 
@@ -97,7 +100,3 @@ def launch_in_parts(
     limit = max(1, LAUNCH_OPERATIONS * device.compute_units // plan.operations)
     for first in range(0, plan.groups, limit):
         launch(context, skeleton, (plan, min(limit, plan.groups - first)), roots, (first, *parameters))
-
-
-def round_up(value: int, multiple: int) -> int:
-    return ceil_div(value, multiple) * multiple

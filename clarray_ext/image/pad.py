@@ -3,16 +3,17 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from ..base.integers import ceil_div
+from ..base.integers import ceil_div, round_up
 from ..base.layout import Layout, Shape, dense
 from ..cl.device import Device
 from ..codegen.design import Design
 from ..codegen.loader import MAX_LANES, vector_lanes
 from ..codegen.structure import Graph
 from ..graph.node import Node, computed
-from .job import Border, Job, launch_in_parts, reading_design, round_up
+from .job import Border, Job, launch_in_parts, reading_design
 
 OPERATIONS_PER_KEY = 16
+CACHE_PERIOD, SKEW = 1024, 128  # bytes. Rows a multiple of the first apart would evict one another
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +39,18 @@ def plan_padding(job: Job, device: Device) -> Padding:
     reach = frame.window.before[2] * frame.channels
     margin = round_up(reach, lanes)
     columns = margin - reach + round_up(length, MAX_LANES) + (wide - 1) * frame.channels
-    layout = dense(job.keys, (images, depth + deep - 1, height + high - 1, round_up(columns, lanes)))
+    columns = round_up(columns, lanes)
+    if high > 1 and columns * job.keys.itemsize % CACHE_PERIOD == 0:
+        columns += SKEW // job.keys.itemsize
+    layout = dense(job.keys, (images, depth + deep - 1, height + high - 1, columns))
     per_group = lanes * device.group_size
     groups = ceil_div(layout.size, per_group)
     return Padding(job, layout, margin, margin - reach, lanes, groups, per_group * OPERATIONS_PER_KEY)
 
 
-def pad(node: Node, padding: Padding, border: Border) -> Node:
-    padded = computed(node.context, padding.layout)
+def pad(node: Node, padding: Padding, border: Border, levels: int = 1) -> Node:
+    """The copy, flat, at the start of a buffer that is `levels` times as long."""
+    padded = computed(node.context, dense(padding.layout.dtype, (levels * padding.layout.size,)))
     launch_in_parts(node.context, _design, padding, [node], (padded.buffer, *border))
     return padded
 

@@ -21,26 +21,21 @@ KERNEL {
 
     key_v lowest = HIGHEST_KEY, highest = 0;
     EACH_KEY(lowest = min(lowest, key); highest = max(highest, key))
-    key_v found = rank ? highest : lowest;
-    if (rank && rank < cells - 1) {
-        key_v floor = 0;
-        count_v below = 0;  // the keys less than `floor`. Once that is the rank, the next key up is the result
-        for (key_t bit = HIGHEST_KEY / 2 + 1; bit && ANY(below != (int)rank); bit >>= 1) {
-            if (!ANY((key_v)(lowest ^ highest) >= bit)) {  // every key has the same bit here
-                floor |= lowest & bit;
-                continue;
-            }
-            key_v trial = floor | bit;
-            count_v count = 0;
-            EACH_KEY(count += ONES(key < trial))
-            count_v fits = count <= (int)rank;
-            floor = TO_KEYS(fits) != (key_t)0 ? trial : floor;
-            below = fits ? count : below;
+    key_v found = highest, floor = 0;
+    count_v below = 0;  // the keys less than `floor`. Once that is the rank, the next key up is the result
+    for (key_t bit = HIGHEST_KEY / 2 + 1; bit && ANY(below != (int)rank); bit >>= 1) {
+        if (!ANY((key_v)(lowest ^ highest) >= bit)) {  // every key has the same bit here
+            floor |= lowest & bit;
+            continue;
         }
-        EACH_KEY(found = key >= floor ? min(found, key) : found)
-        if (LOOKS_FOR_NAN) found = highest == HIGHEST_KEY ? highest : found;
+        key_v trial = floor | bit;
+        count_v count = 0;
+        EACH_KEY(count += ONES(key < trial))
+        count_v fits = count <= (int)rank;
+        floor = TO_KEYS(fits) != (key_t)0 ? trial : floor;
+        below = fits ? count : below;
     }
-    key_t bits[LANES];
-    key_unpack(KEY_TO_BITS(found), bits);
-    EACH_LANE(LANES) if (lane < place.columns) key_write(out, place.target + lane, bits[lane]);
+    EACH_KEY(found = key >= floor ? min(found, key) : found)
+    if (LOOKS_FOR_NAN) found = highest == HIGHEST_KEY ? highest : found;
+    put(out, place.target, FINISH(found), place.columns);
 }

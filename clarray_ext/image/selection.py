@@ -1,52 +1,63 @@
-"""The one implementation behind every filter: it picks a method for the window."""
+"""The job of the rank filters."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
 
-from ..array import CLArray
-from ..base.dtypes import scalar_converter
-from ..base.layout import dense_like
-from ..graph.launcher import launch_dropped
-from ..graph.node import Node, computed
-from ..graph.record import convert
-from .arguments import constant_of
-from .counting import filter_by_counting, plan_counting
-from .job import BORDERS, Border, Job
-from .pad import pad, plan_padding
-from .separable import filter_box
-from .tiled import MAX_BOX_SIDE, filter_tiles, plan_tiles
-from .window import Window, frame_of
+from ..base.dtypes import is_float
+from ..codegen.design import Design
+from ..codegen.loader import MAX_LANES
+from ..codegen.op import Op
+from .job import Job
+from .keys import key_to_bits, to_key
+from .network import Network, selection_network
 
-MAX_JOINT_SIDES = 22  # summed over a box; beyond it, a minimum or maximum is faster one axis at a time
+MAX_CELLS, MAX_EXTREME_CELLS = 125, 400  # larger networks outgrow the registers, and build slowly
+MAX_BOX_SIDE = 64  # beyond it, a minimum or maximum is faster in several passes
+MANY_CELLS = 49  # a network for more than this gives half as many rows at a time
+ROWS = 8
 
 
-def select(image: CLArray, window: Window, rank: int, borders: Sequence[str], constant: Any) -> CLArray:
-    """The value of this rank, from the lowest, in each pixel's window. `borders` has one for each axis."""
-    outside = constant_of(image.dtype, constant if "constant" in borders else 0)
-    if not image.size or all(n == 1 for n in window.shape):
-        return image.copy("K")
-    sides = [n for n in window.shape if n > 1]
-    is_separable = window.mask is None and rank in (0, window.cells - 1) and len(sides) > 1
-    if is_separable and sum(sides) > MAX_JOINT_SIDES and max(sides) <= MAX_BOX_SIDE:
-        for line in window.lines():
-            image = select(image, line, line.cells - 1 if rank else 0, borders, constant)
-        return image
-    frame = frame_of(image._layout, window)
-    z, y, x = (0 if axis is None else BORDERS.index(borders[axis]) for axis in frame.filtered)
-    border = Border(z, y, x, scalar_converter(image.dtype)(outside))
-    with image.context.lock:
-        launch_dropped(image.context)
-        result = _run(image._value(), Job(frame, rank), border)
-    layout = dense_like(image._layout, image.dtype)
-    return CLArray._of(result if result.layout is layout else convert(result, layout))
+@dataclass(frozen=True)
+class Selection(Job):
+    """The value of this rank, counted from the lowest, in each window."""
 
+    rank: int
 
-def _run(node: Node, job: Job, border: Border) -> Node:
-    device = node.context.device
-    if tiling := plan_tiles(job, device):
-        return filter_tiles(node, tiling, border)
-    padding = plan_padding(job, device)
-    padded = pad(node, padding, border)
-    if job.is_extreme and job.frame.window.mask is None:
-        return computed(node.context, job.frame.result, filter_box(padded, padding).buffer)
-    return filter_by_counting(padded, plan_counting(padding, device))
+    @property
+    def to_key(self) -> Op:
+        return to_key(self.dtype, self.rank == 0)
+
+    @property
+    def is_extreme(self) -> bool:
+        return self.rank in (0, self.frame.window.cells - 1)
+
+    @property
+    def extreme(self) -> str:
+        return "max" if self.rank else "min"
+
+    @property
+    def looks_for_nan(self) -> bool:
+        """A minimum or a maximum need not: its keys put NaN at the end that wins."""
+        return is_float(self.dtype) and not self.is_extreme
+
+    @property
+    def network_rows(self) -> int:
+        window = self.frame.window
+        if window.cells > (MAX_EXTREME_CELLS if self.is_extreme else MAX_CELLS):
+            return 0
+        if self.is_extreme and window.mask is None and max(window.shape) > MAX_BOX_SIDE:
+            return 0
+        return ROWS if window.cells <= MANY_CELLS else ROWS // 2
+
+    def network(self, rows: int) -> Network:
+        return selection_network(self.frame.window, self.rank, rows, self.looks_for_nan)
+
+    def complete(self, design: Design, lanes: int) -> Design:
+        defines = {
+            "FINISH(x)": f"({key_to_bits(self.dtype)})",
+            "HIGHEST_KEY": "((key_t)-1)",
+            "FIRST(key, weight)": "key",
+            "NEXT(total, key, weight)": f"{self.extreme}(total, key)",
+            "TOTAL(total, cells)": "total",
+        }
+        types = {"result": (self.keys, min(lanes, MAX_LANES))}
+        return replace(design, defines={**design.defines, **defines}, types={**design.types, **types})

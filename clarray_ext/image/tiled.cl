@@ -1,4 +1,4 @@
-// A work-group copies a tile and its surroundings to local memory, and runs a selection network over it.
+// A work-group copies a tile and its surroundings to local memory, and runs a network over it.
 // So the input is evaluated about once for each pixel, and the network knows nothing of borders.
 
 #define PLANE_ROWS (TILE_HEIGHT + WINDOW_HEIGHT - 1)
@@ -13,17 +13,20 @@
 #if LANES == 1
 // A GPU compares whole words, and would mask anything narrower after each step.
 typedef word_t work_v;
+typedef result_v finished_v;
 #define LOAD(address) (work_v)*(address)
-#define STORE(address, value) *(address) = value
+#define STORE result_store
 #elif LANES == 16
 typedef key_v work_v;
+typedef result_v finished_v;
 #define LOAD(address) vload16(0, address)
-#define STORE(address, value) vstore16(value, 0, address)
+#define STORE result_store
 #else
 // OpenCL C's vectors end at 16 lanes, which for bytes is a quarter of a CPU's register.
 typedef key_t work_v __attribute__((ext_vector_type(LANES), aligned(1)));
+typedef work_v finished_v;
 #define LOAD(address) *(local const work_v *)(address)
-#define STORE(address, value) *(global work_v *)(address) = value
+#define STORE(target, at, value) *(global work_v *)((global key_t *)(target) + (at)) = value
 #endif
 
 #define TAP(y, z, x) LOAD(corner + ((z) * PLANE_ROWS + (y)) * PITCH + (x) * CHANNELS)
@@ -31,17 +34,17 @@ typedef key_t work_v __attribute__((ext_vector_type(LANES), aligned(1)));
 #define LOW(a, b) (a < b ? a : b)
 #define HIGH(a, b) (a > b ? a : b)
 #define POISON(value, highest) (highest == (work_v)HIGHEST_KEY ? highest : value)
-#define PUT(y, value) if (y < rows_left) put(target + y * length, KEY_TO_BITS(value), columns_left)
+#define PUT(y, value) if (y < rows_left) put(target, y * length, FINISH(value), columns_left)
 
-INLINE void put(global key_t *target, work_v value, int count) {
+INLINE void put(global uchar *target, index_t at, finished_v value, int count) {
 #if IS_CPU
     if (count < LANES) {
-        union { work_v whole; key_t lanes[LANES]; } parts = {value};
-        EACH(count) target[lane] = parts.lanes[lane];
+        union { finished_v whole; result_t lanes[LANES]; } parts = {value};
+        EACH(count) result_write(target, at + lane, parts.lanes[lane]);
         return;
     }
 #endif
-    STORE(target, value);
+    STORE(target, at, value);
 }
 
 KERNEL {
@@ -78,12 +81,12 @@ KERNEL {
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    global key_t *origin = (global key_t *)out + (plane * height + y0) * length + x0;
+    global uchar *origin = out + (size_t)((plane * height + y0) * length + x0) * RESULT_BYTES;
     EACH_ROW((rows + ROWS - 1) / ROWS, ACROSS) {
         int rows_left = rows - row * ROWS;
         for (int column = FIRST_COLUMN(ACROSS) * LANES; column < columns; column += TEAM(ACROSS) * LANES) {
             local const key_t *corner = tile + row * ROWS * PITCH + first + column;
-            global key_t *target = origin + row * ROWS * length + column;
+            global uchar *target = origin + (size_t)(row * ROWS * length + column) * RESULT_BYTES;
             int columns_left = columns - column;
             NETWORK
         }

@@ -1,24 +1,22 @@
-"""Filters with small windows: a selection network, run over tiles in local memory."""
+"""Filters with small windows: a network of straight-line code, run over tiles in local memory."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
-from ..base.integers import ceil_div
+from ..base.dtypes import c_type
+from ..base.integers import ceil_div, round_up
 from ..cl.device import Device
 from ..codegen.design import Design
 from ..codegen.loader import MAX_LANES, vector_lanes
 from ..codegen.structure import Graph
 from ..graph.node import Node, computed
-from .job import Border, Job, launch_in_parts, reading_design, round_up
-from .network import Network, selection_network
+from .job import Job, launch_in_parts, reading_design
+from .network import Network
 
-MAX_CELLS, MAX_EXTREME_CELLS = 125, 400  # larger networks outgrow the registers, and build slowly
-MAX_BOX_SIDE = 64  # beyond it, a minimum or maximum is faster in several passes
-MANY_CELLS = 49  # a network for more than this gives half as many rows at a time
-ROWS = 8
 GPU_TILE, CPU_TILE = (32, 512), (16, 1024)  # rows, and bytes in each
 MAX_TILE_BYTES = 1 << 15
-MIN_TILE_WIDTH = 64
+MIN_TILE_WIDTH, NARROWEST_BYTES = 64, 128  # the second only if nothing else fits
 GPU_TEAM = 64  # threads side by side
 CPU_REGISTER_BYTES = 64
 LONG_VECTOR_PLATFORMS = ("Intel", "Portable Computing Language")  # compile vectors of over 16 lanes
@@ -42,13 +40,10 @@ class Tiling:
 @lru_cache(256)
 def plan_tiles(job: Job, device: Device) -> Tiling | None:
     """None if the window is too large for this method."""
-    frame, itemsize = job.frame, job.dtype.itemsize
+    frame, itemsize, rows = job.frame, job.keys.itemsize, job.network_rows
     window, (images, depth, image_height, length) = frame.window, frame.extents
-    if window.cells > (MAX_EXTREME_CELLS if job.is_extreme else MAX_CELLS):
+    if not rows:
         return None
-    if job.is_extreme and window.mask is None and max(window.shape) > MAX_BOX_SIDE:
-        return None
-    rows = ROWS if window.cells <= MANY_CELLS else ROWS // 2
     height, row_bytes = CPU_TILE if device.is_cpu else GPU_TILE
     if image_height == window.shape[1] == 1:  # one long signal
         rows, height, row_bytes = 1, 1, row_bytes * height // 2
@@ -62,19 +57,21 @@ def plan_tiles(job: Job, device: Device) -> Tiling | None:
     while window.shape[0] * (height + window.shape[1] - 1) * (width + sides) > room:
         if width > MIN_TILE_WIDTH:
             width //= 2
-        elif height > rows:
+        elif height > max(rows, window.shape[1] // 2):
             height //= 2
+        elif width * itemsize > NARROWEST_BYTES:
+            width //= 2
         else:
             return None
-    network = selection_network(window, job.rank, rows, job.looks_for_nan)
+    network = job.network(rows)
     across, down = ceil_div(length, width), ceil_div(image_height, height)
     groups, operations = images * depth * down * across, height // rows * width * network.steps
     return Tiling(job, network, rows, height, width, margin, width + sides, across, down, groups, operations)
 
 
-def filter_tiles(node: Node, tiling: Tiling, border: Border) -> Node:
+def filter_tiles(node: Node, tiling: Tiling, parameters: tuple[Any, ...]) -> Node:
     result = computed(node.context, tiling.job.frame.result)
-    launch_in_parts(node.context, _design, tiling, [node], (result.buffer, *border))
+    launch_in_parts(node.context, _design, tiling, [node], (result.buffer, *parameters))
     return result
 
 
@@ -87,15 +84,16 @@ def _network_lanes(device: Device, itemsize: int) -> int:
 
 def _design(graph: Graph, tiling: Tiling, groups: int) -> Design:
     device, job = graph.device, tiling.job
-    window, itemsize = job.frame.window, job.dtype.itemsize
+    window, itemsize = job.frame.window, job.keys.itemsize
     group_size = 1 if device.is_cpu else device.group_size
     base = reading_design(graph, job, "tiled", vector_lanes(device, itemsize), groups, group_size)
     defines: dict[str, int | str] = {
         "NETWORK": tiling.network.code,
         "ROWS": tiling.rows,
         "LANES": _network_lanes(device, itemsize),
-        "word_t": "ulong" if itemsize > 4 else "uint",
-        "ACROSS": group_size if tiling.height == 1 else GPU_TEAM,
+        "word_t": c_type(job.keys) if itemsize >= 4 else "uint",
+        "RESULT_BYTES": job.frame.result.dtype.itemsize,
+        "ACROSS": group_size if tiling.height == 1 else min(GPU_TEAM, tiling.width),
         "TILE_HEIGHT": tiling.height,
         "TILE_WIDTH": tiling.width,
         "MARGIN": tiling.margin,
@@ -109,11 +107,12 @@ def _design(graph: Graph, tiling: Tiling, groups: int) -> Design:
         "before_z": window.before[0],
         "before_y": window.before[1],
     }
-    return replace(
+    design = replace(
         base,
         label="filter",
         sizes={**base.sizes, **sizes},
-        defines={**base.defines, **job.defines, **defines},
+        defines={**base.defines, **defines},
         nbytes=job.frame.result.nbytes * groups // tiling.groups,
         work=groups * tiling.operations // 4,
     )
+    return job.complete(design, _network_lanes(device, itemsize))

@@ -7,10 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.dtypes import DType
 from ..base.layout import Layout, Shape, dense, dense_like
 
 MAX_FILTERED_AXES = 3
+SHORT_ROW = 12  # filtered rows up to this length would leave most lanes idle, so the kernels run across them
 MAX_CHANNELS = 4  # channels that travel inside the rows; any more make an axis of their own
+MAX_LISTED_CELLS = 1 << 24  # planning lists each cell on the host, in some tens of bytes
+
+
+def check_cells(cells: int) -> None:
+    if cells > MAX_LISTED_CELLS:
+        raise MemoryError(f"a window of {cells:,} cells is too large: the limit is {MAX_LISTED_CELLS:,}")
 
 
 class Window(NamedTuple):
@@ -24,10 +32,21 @@ class Window(NamedTuple):
     def of(cls, shape: Shape, mask: np.ndarray | None = None, origins: Sequence[int] = ()) -> "Window":
         if mask is not None and not mask.any():
             raise ValueError("the mask is empty: it must select at least one cell")
-        if sum(n > 1 for n in shape) > MAX_FILTERED_AXES:
-            raise ValueError(f"a window can extend along at most {MAX_FILTERED_AXES} axes, not {shape}")
         before = tuple(n // 2 + origin for n, origin in zip(shape, origins or [0] * len(shape), strict=True))
         return cls(shape, before, None if mask is None or mask.all() else mask.astype(bool).tobytes())
+
+    @classmethod
+    def around(cls, windows: Sequence["Window"]) -> "Window":
+        """All that a result depends on, after filters with these windows, which lie along different axes."""
+        if len(windows) == 1:
+            return windows[0]
+        shapes, befores, _ = zip(*windows, strict=True)
+        return cls(tuple(map(max, *shapes)), tuple(map(max, *befores)))
+
+    @property
+    def sides(self) -> list[int]:
+        """Along the axes that it extends along."""
+        return [n for n in self.shape if n > 1]
 
     @property
     def cells(self) -> int:
@@ -40,8 +59,14 @@ class Window(NamedTuple):
                 shape = tuple(n if other == axis else 1 for other in range(len(self.shape)))
                 yield Window(shape, tuple(b if m > 1 else 0 for b, m in zip(self.before, shape, strict=True)))
 
+    def mirrored(self) -> "Window":
+        """Reflected through its pixel, as convolution and dilation need it."""
+        before = tuple(n - 1 - b for n, b in zip(self.shape, self.before, strict=True))
+        return Window(self.shape, before, self.mask and self.mask[::-1])
+
     def as_array(self) -> np.ndarray:
         if self.mask is None:
+            check_cells(self.cells)
             return np.ones(self.shape, bool)
         return np.frombuffer(self.mask, bool).reshape(self.shape)
 
@@ -58,15 +83,19 @@ class Frame(NamedTuple):
 
 
 @lru_cache(256)
-def frame_of(layout: Layout, window: Window) -> Frame:
+def frame_of(layout: Layout, window: Window, dtype: DType) -> Frame:
     """Follows the array's order in memory, so that x is the direction of consecutive elements."""
-    shape, packed = layout.shape, dense_like(layout, layout.dtype)
+    shape, packed = layout.shape, dense_like(layout, dtype)
     order = [axis for axis in packed.memory_order() if shape[axis] > 1 or window.shape[axis] > 1]
     wide = [axis for axis in order if window.shape[axis] > 1]
     row = order[order.index(wide[-1]) + 1 :] if wide else order
     channels = prod(shape[axis] for axis in row)
     if channels > MAX_CHANNELS and len(wide) == MAX_FILTERED_AXES:
         row, channels = [], 1
+    elif wide and len(wide) < MAX_FILTERED_AXES and shape[wide[-1]] * channels <= SHORT_ROW:
+        across = [axis for axis in order if axis not in wide]
+        if prod(shape[axis] for axis in across) > SHORT_ROW**2:
+            row, channels = across, prod(shape[axis] for axis in across)
     x = wide.pop() if wide and channels <= MAX_CHANNELS else None
     y = wide.pop() if wide else None
     z = wide.pop() if wide else None
@@ -84,5 +113,5 @@ def frame_of(layout: Layout, window: Window) -> Frame:
         1 if x is None else channels,
         (z, y, x),
         Window(sizes, before, mask),
-        packed if packed.is_contiguous(used) else dense(layout.dtype, shape, (*unused, *used)),
+        packed if packed.is_contiguous(used) else dense(dtype, shape, (*unused, *used)),
     )

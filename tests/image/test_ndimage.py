@@ -6,22 +6,27 @@ from scipy import ndimage
 from skimage import data
 
 import clarray_ext as cx
+from tests.image.oracles import agree
 from tests.support import assert_same, random_array
 
-NAMES = ["median_filter", "minimum_filter", "maximum_filter", "rank_filter", "percentile_filter"]
+
+def test_signatures_are_scipys():
+    for name in cx.scipy.ndimage.__all__:
+        ours, theirs = (inspect.signature(getattr(m, name)).parameters for m in (cx.scipy.ndimage, ndimage))
+        assert [(p.name, p.kind, p.default) for p in ours.values()] == [
+            (p.name, p.kind, p.default) for p in theirs.values()
+        ]
 
 
-def agree(name, image, *args, **settings):
-    actual = getattr(cx.image, name)(cx.asarray(image), *args, **settings)
-    assert_same(actual, getattr(ndimage, name)(image, *args, **settings))
+def test_the_five_filters_keep_their_first_names():
+    for kind in ("median", "minimum", "maximum", "rank", "percentile"):
+        assert getattr(cx.image, f"{kind}_filter") is getattr(cx.scipy.ndimage, f"{kind}_filter")
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_signatures_are_scipys(name):
-    ours, theirs = (inspect.signature(getattr(module, name)).parameters for module in (cx.image, ndimage))
-    assert [(p.name, p.kind, p.default) for p in ours.values()] == [
-        (p.name, p.kind, p.default) for p in theirs.values()
-    ]
+def test_windows_along_four_and_five_axes(rng):
+    array = random_array(rng, (3, 4, 2, 5, 6), "u1")
+    agree("median_filter", array, (2, 3, 1, 2, 3), mode="constant", cval=9, origin=(0, 1, 0, -1, 0))
+    agree("minimum_filter", array, 2, mode="wrap")
 
 
 @pytest.mark.parametrize("shape", [(5000,), (40, 50), (7, 20, 30)])
@@ -105,7 +110,6 @@ def test_a_footprint_overrides_a_size():
         (lambda x: cx.image.median_filter(x, 3, mode="edge"), "unknown mode"),
         (lambda x: cx.image.median_filter(x, 3, axes=(0, 0)), "repeated axis"),
         (lambda x: cx.image.median_filter(x, 3, output=x[1:]), "shape"),
-        (lambda x: cx.image.median_filter(x.reshape(2, 2, 2, 2), 3), "at most 3 axes"),
         (lambda x: cx.image.rank_filter(x, 9, 3), "rank 9"),
         (lambda x: cx.image.percentile_filter(x, 101, 3), "percentile"),
     ],

@@ -23,7 +23,9 @@ class ArgumentError(RuntimeError, ValueError):
 def checked_mode(mode: Any) -> str:
     """The mode's name, with "reflect" for its synonym "grid-mirror"."""
     if not isinstance(mode, str) or mode not in MODES:
-        raise ArgumentError(f"boundary mode {mode!r} is not supported: choose from {', '.join(MODES)}")
+        raise ArgumentError(
+            f"boundary mode not supported: unknown mode {mode!r}; choose from {', '.join(MODES)}"
+        )
     return "reflect" if mode == "grid-mirror" else mode
 
 
@@ -33,7 +35,8 @@ def checked_axes(axes: Any, ndim: int) -> tuple[int, ...]:
         return tuple(range(ndim))
     if not np.isscalar(axes) and not isinstance(axes, Iterable):
         raise ValueError(f"axes must be an integer, iterable of integers, or None, not {axes!r}")
-    listed = [operator.index(axis) for axis in (axes if isinstance(axes, Iterable) else [axes])]
+    given: Any = axes if isinstance(axes, Iterable) else [axes]
+    listed = [operator.index(axis) for axis in given]
     for axis in listed:
         if not -ndim <= axis < ndim:
             raise np.exceptions.AxisError(f"specified axis: {axis} is out of range for {ndim} axes")

@@ -13,3 +13,14 @@ INLINE bool find_place(PARAMETERS, place_t *place) {
     place->columns = length - x;
     return true;
 }
+
+// Stores the first `count` lanes.
+INLINE void put(global uchar *out, index_t at, result_v value, index_t count) {
+    if (LANES == 1 || count >= LANES) {
+        result_store(out, at, value);
+    } else {
+        result_t lanes[LANES];
+        result_unpack(value, lanes);
+        EACH_LANE(LANES) if (lane < count) result_write(out, at + lane, lanes[lane]);
+    }
+}
