@@ -1,4 +1,4 @@
-"""`numpy.fft` for CLArrays. The transforms take the host fallback."""
+"""`numpy.fft` for CLArrays."""
 
 from typing import Any
 

@@ -1,5 +1,6 @@
-"""Interpolation and convolution of vectors."""
+"""Interpolation and convolution."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from ..base.dtypes import (
     DType,
     device_dtype,
     is_float,
-    real_dtype,
     widened,
 )
-from ..base.layout import Layout
+from ..base.integers import ceil_div
+from ..base.layout import Layout, Shape
 from ..kernels import correlate as kernel
+from ..kernels.fft.lengths import padded_length
 from ..kernels.keys import key_dtype
 from ..ndarray.dispatch import implements
 from . import creation
@@ -24,9 +26,12 @@ from .selection import pick
 from .sorting import argsort, insertion_points
 
 FEW_OUTPUTS = 1024  # too few to occupy a device, if each takes a long loop
+FFT_LEAST_LENGTH, FFT_LEAST_PRODUCTS = 512, 1 << 26  # of taps and of outputs, and of both multiplied
+FFT_RANGE = 256  # how much smaller a result's terms may be than another's, for an FFT to do for it
+BLOCK_TAPS, LEAST_BLOCK = 4, 4096  # the length of a block: in multiples of the taps, and at least
 
 
-def _complex(real: Any, imag: Any, dtype: DType) -> CLArray:
+def from_parts(real: Any, imag: Any, dtype: DType) -> CLArray:
     result = CLArray(real.shape, dtype)
     result.real, result.imag = real, imag
     return result
@@ -74,26 +79,62 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
         _interpolated(x, xp, part(fp), *(None if end is None else part(end) for end in (left, right)))
         for part in (np.real, np.imag)
     )
-    return deliver(_complex(real, imag, COMPLEX128))
+    return deliver(from_parts(real, imag, COMPLEX128))
 
 
-def _sliding_dot(signal: CLArray, taps: CLArray, shift: int, length: int, dtype: DType) -> Any:
-    """`result[i] = sum(signal[i + shift + k] * taps[k])`, as `dtype`."""
+def sliding_dot(signal: CLArray, taps: CLArray, shifts: Shape, shape: Shape, direct: bool = False) -> Any:
+    """`result[i] = sum(signal[i + shifts + k] * taps[k])`, with zeros outside the signal, and shifts <= 0."""
+    dtype = device_dtype(np.result_type(signal, taps))
     if dtype.kind == "c":
         signal, taps = signal.astype(dtype, copy=False), taps.astype(dtype, copy=False)
         rr, ri, ir, ii = (
-            _sliding_dot(x, y, shift, length, real_dtype(dtype))
+            sliding_dot(x, y, shifts, shape, direct)
             for x in (signal.real, signal.imag)
             for y in (taps.real, taps.imag)
         )
-        return _complex(rr - ii, ri + ir, dtype)
-    working = key_dtype(dtype) if not is_float(dtype) else widened(dtype)
+        return from_parts(rr - ii, ri + ir, dtype)
+    working, outputs = key_dtype(dtype) if not is_float(dtype) else widened(dtype), prod(shape)
     signal, taps = (array.astype(working, "C", copy=False) for array in (signal, taps))
-    if not shift and length + len(taps) <= len(signal) + 1 and length < min(FEW_OUTPUTS, len(taps)):
-        windows = signal._view(Layout(working, (length, len(taps)), (1, 1)))
-        return (windows * taps).sum(1, working).astype(dtype, copy=False)
-    sums = kernel.correlate(signal._value(), taps._value(), shift, length)
+    extents = zip(shifts, shape, signal.shape, taps.shape, strict=True)
+    rims = [(-shift, max(shift + length + m - 1 - n, 0)) for shift, length, n, m in extents]
+    is_inside, shift = not any(before or after for before, after in rims), shifts[0]
+    if signal.ndim > 1 and not is_inside:
+        signal, is_inside, shift = np.pad(signal, rims), True, 0  # type: ignore[assignment]
+    is_long = min(outputs, taps.size) >= FFT_LEAST_LENGTH and outputs * taps.size >= FFT_LEAST_PRODUCTS
+    estimate = None
+    if is_long and is_float(dtype) and not direct:
+        estimate = _estimate(signal, taps, shift, shape)._value()
+    elif is_inside and outputs < min(FEW_OUTPUTS, taps.size):
+        windows = signal._view(Layout(working, shape + taps.shape, signal._layout.strides * 2))
+        return (windows * taps).sum(tuple(range(taps.ndim, windows.ndim)), working).astype(dtype, copy=False)
+    sums = kernel.correlate(signal._value(), taps._value(), shift, shape, estimate)
     return CLArray._of(sums).astype(dtype, copy=False)
+
+
+def _estimate(signal: Any, taps: CLArray, shift: int, shape: Shape) -> Any:
+    """Sliding dot products by FFT, and NaN wherever that is not about as accurate as summing the terms.
+
+    An FFT spreads the errors of its largest results over all of them, and a NaN too. So the terms' magnitudes
+    are summed as well, to find the results that are made of much smaller terms than others.
+    """
+    axes, kept = tuple(range(-taps.ndim, 0)), shape
+    lengths = [padded_length(n + m - 1) for n, m in zip(shape, taps.shape, strict=True)]
+    if taps.ndim == 1:  # overlapping blocks, which stay in the cache
+        lengths = [min(lengths[0], padded_length(max(BLOCK_TAPS * len(taps), LEAST_BLOCK)))]
+        hop = lengths[0] - len(taps) + 1
+        blocks, kept = ceil_div(shape[0], hop), (hop,)
+        signal = np.pad(signal, (-shift, max(blocks * hop + len(taps) - 1 + shift - len(signal), 0)))
+        signal = signal._view(Layout(signal.dtype, (blocks, lengths[0]), (hop, 1)))
+
+    def correlated(x: Any, y: Any) -> Any:
+        response = np.fft.rfftn(y, lengths, axes).conj()
+        return np.fft.irfftn(np.fft.rfftn(x, lengths, axes) * response, lengths, axes)
+
+    sums, magnitudes = correlated(signal, taps), correlated(abs(signal), abs(taps))
+    is_accurate = (magnitudes >= magnitudes.max(axes, keepdims=True) / FFT_RANGE) & np.isfinite(sums)
+    estimate: Any = np.where(is_accurate, sums, np.nan)
+    estimate = estimate[(..., *map(slice, kept))]
+    return estimate.ravel()[: shape[0]] if taps.ndim == 1 else estimate
 
 
 def _vectors(a: Any, v: Any, mode: Any, ndmin: int) -> tuple[CLArray, CLArray]:
@@ -110,7 +151,7 @@ def _vectors(a: Any, v: Any, mode: Any, ndmin: int) -> tuple[CLArray, CLArray]:
 def _correlated(longer: CLArray, shorter: CLArray, mode: str) -> Any:
     n, m = len(longer), len(shorter)
     shift, length = {"valid": (0, n - m + 1), "same": (-(m // 2), n), "full": (1 - m, n + m - 1)}[mode]
-    return _sliding_dot(longer, shorter, shift, length, device_dtype(np.result_type(longer, shorter)))
+    return sliding_dot(longer, shorter, (shift,), (length,))
 
 
 @implements(np.correlate)

@@ -1,0 +1,57 @@
+"""Factors of a transform's length."""
+
+from functools import lru_cache
+from math import ceil, isqrt, log
+
+GENERAL_RADICES = (7, 5, 3, 8, 4, 2)  # that the general kernel has butterflies for
+LARGEST_COMPOSITE = 20  # radix of a fitted kernel, whose work-items hold a butterfly in registers
+
+
+@lru_cache(1024)
+def prime_factors(n: int) -> tuple[int, ...]:
+    """In rising order."""
+    factors, trial = [], 2
+    while trial * trial <= n:
+        if n % trial:
+            trial += 1
+        else:
+            factors.append(trial)
+            n //= trial
+    return (*factors, n) if n > 1 else tuple(factors)
+
+
+def largest_prime(n: int) -> int:
+    return max(prime_factors(n), default=1)
+
+
+def general_radices(n: int) -> tuple[int, ...]:
+    odd = [prime for prime in reversed(prime_factors(n)) if prime > 2]
+    eights, rest = divmod(prime_factors(n).count(2), 3)
+    if eights and rest == 1:
+        return (*odd, *[8] * (eights - 1), 4, 4)
+    return (*odd, *[8] * eights, *[1 << rest] * bool(rest))
+
+
+@lru_cache(1024)
+def fitted_radices(n: int) -> tuple[int, ...]:
+    """The fewest, and of those the most alike. Odd ones go first, where they avoid bank conflicts."""
+    if n == 1:
+        return ()
+    firsts = {radix for radix in range(2, LARGEST_COMPOSITE + 1) if n % radix == 0} | {largest_prime(n)}
+    choices = [(radix, *fitted_radices(n // radix)) for radix in sorted(firsts)]
+    best = min(choices, key=lambda radices: (len(radices), sum(radices)))
+    return tuple(sorted(best, key=lambda radix: (radix % 2 == 0, -radix)))
+
+
+@lru_cache(1024)
+def first_step(n: int, longest: int) -> int:
+    """A proper factor of n, such that few factors of about its size, and at most `longest`, make up n."""
+    ideal = log(n) / max(ceil(log(n) / log(longest) - 1e-9), 2)
+    small = [factor for factor in range(2, isqrt(n) + 1) if n % factor == 0]
+    factors = small + [n // factor for factor in small]
+    return min(factors, key=lambda factor: (factor > longest, round(abs(log(factor) - ideal), 9)))
+
+
+def padded_length(least: int) -> int:
+    """A quick length for a convolution. There are four to an octave, so that kernels and tables recur."""
+    return min(odd << max(-(-least // odd) - 1, 1).bit_length() for odd in (1, 3, 5, 7))

@@ -1,0 +1,192 @@
+// What both Fourier kernels share: filling a tile, emptying it, and the step that halves a real transform.
+//
+// A tile is `width` rows of `points` complex numbers, with point j of row w in slot j * width + w. A GPU keeps
+// it in local memory. On a CPU `width` is 1 and each number is a vector, whose LANES lanes are the rows.
+// FROM_REAL reads pairs of reals as one point, and TO_REAL writes them so. Every transform is a forward one:
+// an inverse conjugates its input with SIGN_IN, and its output with SCALE_IM.
+
+#define INPUTS (FROM_REAL ? 2 * (int)points : (int)points + TO_REAL)
+#define OUTPUTS (TO_REAL ? 2 * (int)points : (int)points + FROM_REAL)
+#define EACH_ITEM(i, count) for (int i = get_local_id(0); i < (count); i += GROUP_SIZE)
+
+#if IS_CPU
+#define TILE global real_v *
+#define GET(tile, slot, x, y) { x = tile[2 * (slot)]; y = tile[2 * (slot) + 1]; }
+#define PUT(tile, slot, x, y) { tile[2 * (slot)] = x; tile[2 * (slot) + 1] = y; }
+#define REAL(tile, w, j) tile[j]
+#define SYNC
+#else
+#define TILE local PAIR *
+#define GET(tile, slot, x, y) { PAIR pair = tile[slot]; x = pair.s0; y = pair.s1; }
+#define PUT(tile, slot, x, y) { tile[slot] = (PAIR)(x, y); }
+#define REAL(tile, w, j) ((local real_t *)tile)[2 * SLOT(w, (j) >> 1) + ((j) & 1)]
+#define SYNC barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+
+// With PADDED, a gap after every 16 slots spreads strides that are powers of two over the banks.
+#define SPREAD(i) ((i) + PADDED * ((i) >> 4))
+#define SLOT(w, j) SPREAD((j) * (int)width + (w))
+
+#ifdef FITTED
+#define QUOTIENT(i, divisor) (int)((uint)(i) / (uint)(divisor))
+#else
+// Exact for numbers as small as a tile's, and the reciprocal leaves the loop.
+#define QUOTIENT(i, divisor) (int)(((i) + 0.5f) * (1.0f / (divisor)))
+#endif
+
+INLINE void rotate_by(real_v *re, real_v *im, PAIR root) {
+    real_v x = *re, y = *im;
+    *re = fma(x, (real_v)root.x, y * -root.y);
+    *im = fma(y, (real_v)root.x, x * root.y);
+}
+
+// A loader's lanes run along its last index: ALONG the transform's axis, or across the rows.
+#if LOADS_ALONG
+#define LOAD(row, j, full) a_load(row, j, full).v0
+#else
+#define LOAD(row, j, full) a_load(j, row, full).v0
+#endif
+
+// Input j of a row, or zero past those that are given. It has no branch, so that a GPU's loads overlap.
+INLINE void fetch(PARAMETERS, index_t row, index_t j, bool full, real_v *re, real_v *im) {
+    bool is_padding = ZERO_FILLS && j >= given;
+    row = min(row, rows - 1);
+    j = is_padding ? given - 1 : j;
+#if FROM_REAL
+    real_v x = LOAD(row, j, full), y = 0;
+#else
+    complex_v z = LOAD(row, j, full);
+    real_v x = z.re, y = z.im * SIGN_IN;
+#endif
+    *re = is_padding ? (real_v)0 : x;
+    *im = is_padding ? (real_v)0 : y;
+}
+
+// The epilogue, for one output. Adding zero keeps a conjugate from turning 0 into -0.
+INLINE b_values evaluate(PARAMETERS, index_t row, index_t k, bool full, real_v re, real_v im) {
+    re *= SCALE_RE;
+    im = fma(im, (real_v)SCALE_IM, (real_v)0);
+#if IS_CPU
+    TILE staged = (TILE)((global real_t *)SCRATCH + get_global_id(0) * pitch);
+    PUT(staged, 0, re, im)
+#elif TO_REAL
+    result = re;
+#else
+    result = (PAIR)(re, im);
+#endif
+    return STORES_ALONG ? b_load(row, k, full) : b_load(k, row, full);
+}
+
+INLINE void emit(PARAMETERS, index_t row, index_t k, bool full, real_v re, real_v im) {
+    b_values values = evaluate(ARGUMENTS, row, k, full, re, im);
+    STORE_ALL
+}
+
+#if FROM_REAL
+#define PUT_INPUT(w, j, x, y) { REAL(tile, w, j) = x; }
+#else
+#define PUT_INPUT(w, j, x, y) PUT(tile, SLOT(w, j), x, y)
+#endif
+#if TO_REAL
+#define GET_OUTPUT(w, k, x, y) { x = REAL(tile, w, k); y = 0; }
+#else
+#define GET_OUTPUT(w, k, x, y) GET(tile, SLOT(w, k), x, y)
+#endif
+
+#if IS_CPU
+
+INLINE void transpose(real_v *v) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) {
+        real_v t[LANES];
+        UNROLL EACH(LANES / 2) {
+            t[lane] = (real_v)(v[2 * lane].even, v[2 * lane + 1].even);
+            t[lane + LANES / 2] = (real_v)(v[2 * lane].odd, v[2 * lane + 1].odd);
+        }
+        UNROLL EACH(LANES) v[lane] = t[lane];
+    }
+}
+
+// Rows that lie along memory are read a square at a time. The tile has room for the last square's excess.
+INLINE void fill_tile(PARAMETERS, TILE tile, index_t first) {
+    real_v re[LANES], im[LANES];
+    for (int j = 0; j < given; j += LOADS_ALONG ? LANES : 1) {
+#if LOADS_ALONG
+        EACH_LANE(LANES) fetch(ARGUMENTS, first + lane, j, j + LANES <= given, re + lane, im + lane);
+        transpose(re);
+        if (!FROM_REAL) transpose(im);
+        UNROLL EACH(LANES) PUT_INPUT(0, j + lane, re[lane], im[lane])
+#else
+        fetch(ARGUMENTS, first, j, first + LANES <= rows, re, im);
+        PUT_INPUT(0, j, re[0], im[0])
+#endif
+    }
+    for (int j = given; j < INPUTS; j++) PUT_INPUT(0, j, 0, 0)
+}
+
+INLINE void empty_tile(PARAMETERS, TILE tile, index_t first) {
+    real_v re[LANES], im[LANES];
+    for (int k = 0; k < wanted; k += STORES_ALONG ? LANES : 1) {
+#if STORES_ALONG
+        UNROLL EACH(LANES) GET_OUTPUT(0, min(k + lane, (int)wanted - 1), re[lane], im[lane])
+        transpose(re);
+        if (!TO_REAL) transpose(im);
+        EACH_LANE(min(rows - first, (index_t)LANES))
+            emit(ARGUMENTS, first + lane, k, k + LANES <= wanted, re[lane], im[lane]);
+#else
+        GET_OUTPUT(0, k, re[0], im[0])
+        emit(ARGUMENTS, first, k, first + LANES <= rows, re[0], im[0]);
+#endif
+    }
+}
+
+#else
+
+// Neighbouring work-items take elements that are neighbours in memory.
+#define EACH_ELEMENT(w, j, count, along, body) \
+    for (int start = 0; start < (int)width * (count); start += GROUP_SIZE) { \
+        int i = start + get_local_id(0), slow = QUOTIENT(i, along ? (count) : (int)width); \
+        int w = along ? slow : i - slow * (int)width, j = along ? i - slow * (count) : slow; \
+        real_t re, im; \
+        if (start + GROUP_SIZE <= (int)width * (count) || i < (int)width * (count)) { body } \
+    }
+
+INLINE void fill_tile(PARAMETERS, TILE tile, index_t first) {
+    LOAD_LOOP EACH_ELEMENT(w, j, INPUTS, LOADS_ALONG,
+        fetch(ARGUMENTS, first + w, j, true, &re, &im);
+        PUT_INPUT(w, j, re, im))
+    SYNC
+}
+
+INLINE void empty_tile(PARAMETERS, TILE tile, index_t first) {
+    STORE_LOOP EACH_ELEMENT(w, k, OUTPUTS, STORES_ALONG,
+        GET_OUTPUT(w, k, re, im)
+        if (first + w < rows && k < wanted) emit(ARGUMENTS, first + w, k, true, re, im);)
+}
+
+#endif
+
+// Between the spectrum of 2 * points reals, and that of the complex numbers that their pairs make.
+INLINE void untangle(PARAMETERS, TILE tile) {
+    EACH_ITEM(i, ((int)points / 2 + 1) * (int)width) {
+        int k = QUOTIENT(i, width), w = i - k * (int)width, mirror = (int)points - k;
+        real_v a_re, a_im, b_re, b_im;
+        GET(tile, SLOT(w, k), a_re, a_im)
+        GET(tile, SLOT(w, FROM_REAL && !k ? 0 : mirror), b_re, b_im)
+        if (TO_REAL && !k) a_im = b_im = 0;
+        real_v even_re = a_re + b_re, even_im = a_im - b_im, odd_re = a_im + b_im, odd_im = b_re - a_re;
+        rotate_by(&odd_re, &odd_im, ((global const PAIR *)TABLE)[k] * (TO_REAL ? -1 : 1));
+        PUT(tile, SLOT(w, mirror), even_re - odd_re, odd_im - even_im)
+        PUT(tile, SLOT(w, k), even_re + odd_re, even_im + odd_im)
+    }
+    SYNC
+}
+
+// A pass of radix r, after passes whose radices multiply to span / width, has `blocks` blocks of `span`
+// butterflies. Butterfly j, in block p, reads the slots j + q * span * blocks, and writes its output k,
+// times a twiddle, to j + (r - 1) * span * p + k * span. This is Stockham's order, which needs no sorting.
+#define FIRST_ROOTS ((global const PAIR *)TABLE + (FROM_REAL || TO_REAL ? (int)points / 2 + 1 : 1))
+#define TWIDDLE(r, k) roots[r + ((k) - 1) * blocks + p]
+#define BUTTERFLY(r, re, im) \
+    butterfly##r(re, im); \
+    if (blocks > 1) UNROLL for (int k = 1; k < r; k++) rotate_by(re + k, im + k, TWIDDLE(r, k));
+#define NEXT_PASS(r) roots += r + (r - 1) * blocks; span *= r;
