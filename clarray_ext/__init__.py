@@ -12,11 +12,14 @@ from ml_dtypes import bfloat16
 
 from . import fft, image, lib, linalg, quant, random, routines, scipy
 from .api.configured import Operator, Status, configure, validate
+from .api.elementwise_kernel import ElementwiseKernel
 from .api.explaining import explain
 from .api.jit import jit
 from .api.namespace import argsort, clip, get_array_module, identity, isscalar, sort
 from .api.namespace import numpy_name as _numpy_name
 from .api.profiling import profile
+from .api.raw_kernel import RawKernel
+from .api.reduction_kernel import ReductionKernel
 from .api.spec import Spec
 from .arithmetic import UFUNCS as _UFUNCS
 from .arithmetic import activation_function as _activation
@@ -28,6 +31,7 @@ from .cl.context import Context, current_context
 from .cl.device import Device
 from .cl.discovery import devices
 from .graph.host import synchronize
+from .interop import cuda
 from .interop.opencl import from_pyopencl, to_pyopencl
 from .quant import QuantizedArray, quantize
 

@@ -1,0 +1,1 @@
+"""Users' own C, as operations. The classes that users see are in api/."""

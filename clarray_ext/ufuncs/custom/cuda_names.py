@@ -1,0 +1,43 @@
+"""The commonest spellings of CUDA's that OpenCL C lacks, so that CuPy's kernels need few changes."""
+
+import re
+
+from ...codegen.op import read_source
+from .text import Text
+
+_UNARY = """acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erfc exp exp2 exp10 expm1 fabs floor
+    lgamma log log10 log1p log2 rint round rsqrt sin sinh sinpi sqrt tan tanh tgamma trunc"""
+_BINARY = "atan2 copysign fmax fmin fmod hypot pow remainder"
+_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
+
+_WORDS = {
+    "__device__": "#define __device__",
+    "__host__": "#define __host__",
+    "__forceinline__": "#define __forceinline__ inline",
+    "inline": "#define inline static inline",  # in C, unlike C++, a plain inline function may fail to link
+    **{
+        f"{u}int{bits}_t": f"typedef {u}{name} {u}int{bits}_t;"
+        for bits, name in _INTEGERS.items()
+        for u in ("", "u")
+    },
+}
+_CALLS = {
+    **{f"{name}f": f"#define {name}f(x) {name}((float)(x))" for name in _UNARY.split()},
+    **{f"{name}f": f"#define {name}f(x, y) {name}((float)(x), (float)(y))" for name in _BINARY.split()},
+    "fmaf": "#define fmaf(x, y, z) fma((float)(x), (float)(y), (float)(z))",
+    "abs": read_source(__file__, "abs.cl"),
+    "atomicAdd": read_source(__file__, "atomic_add.cl"),
+}
+
+
+def definitions(text: Text, taken: set[str]) -> str:
+    """C for those that the text uses, bar the names that it defines itself."""
+    words = text.names | ({"inline"} if "__forceinline__" in text.names else set())
+    wanted = [(_WORDS, words), (_CALLS, set(text.followed_by("(")))]
+    return "\n".join(table[name] for table, used in wanted for name in sorted(used & table.keys() - taken))
+
+
+def respelt(text: str) -> str:
+    """`long long` is reserved in OpenCL C, and some compilers silently give it 128 bits."""
+    text = re.sub(r"\blong[ \t]+long\b", "long", text)
+    return re.sub(r"\b((?:0[xX][\da-fA-F]+|\d+)[uU]?)(?:ll|LL)", r"\1L", text)
