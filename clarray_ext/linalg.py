@@ -1,4 +1,4 @@
-"""`numpy.linalg` for CLArrays. Products and norms run on the device, and decompositions fall back."""
+"""`numpy.linalg` for CLArrays. docs/linalg.md says which sizes run on the device."""
 
 from typing import Any
 

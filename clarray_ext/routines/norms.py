@@ -8,10 +8,11 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT64, is_inexact, real_dtype
-from ..base.errors import Unsupported
 from ..base.layout import Shape
 from ..ndarray.dispatch import implements
+from .linalg.spectral import svdvals
 from .results import deliver
+from .shape import moveaxis
 from .statistics import squared_magnitude
 
 
@@ -40,7 +41,9 @@ def _matrix_norm(x: CLArray, ord: Any, axes: Shape, keepdims: bool) -> Any:
     if ord in (None, "fro", "f"):
         return vector_norm(x, axis=axes, keepdims=keepdims)
     if ord in (2, -2, "nuc"):
-        raise Unsupported("this norm needs singular values")
+        values = svdvals(moveaxis(x, axes, (-2, -1)))
+        result = values.sum(-1) if ord == "nuc" else values.max(-1, initial=0) if ord > 0 else values.min(-1)
+        return np.expand_dims(result, axes) if keepdims else result
     if ord not in (1, -1, np.inf, -np.inf):
         raise ValueError("Invalid norm order for matrices.")
     summed, compared = axes if abs(ord) == 1 else axes[::-1]

@@ -1,14 +1,19 @@
 """Polynomials as arrays of coefficients, the highest power first."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from ..array import CLArray, asarray
+from ..base.dtypes import FLOAT64, is_inexact
 from ..base.errors import Unsupported
-from ..ndarray.dispatch import implements
+from ..ndarray.dispatch import implements, replayed
 from .creation import arange
 from .joining import concatenate
+from .linalg.least_squares import Fit, fit, lstsq_cutoff, reported_residuals
+from .linalg.lu import inv
+from .linalg.matrices import on_failure
 from .shape import at_least
 
 
@@ -74,3 +79,50 @@ def polyint(p: Any, m: int = 1, k: Any = None) -> Any:
     for step in range(int(m)):
         p = concatenate([p / arange(len(p), 0, -1), constants[step % len(constants), None]])
     return p
+
+
+def _warn_of_rank(_: int) -> None:
+    warnings.warn("Polyfit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=2)
+
+
+@replayed
+def _fit_powers(x: CLArray, y: CLArray, w: CLArray | None, order: int, cutoff: float) -> tuple[Fit, Any, Any]:
+    """The fit to columns of unit length; those columns; and the lengths that they had."""
+    powers: Any = np.vander(x, order)
+    if w is not None:
+        powers, y = powers * w[:, None], (y * w[:, None]).astype(y.dtype)
+    lengths = np.sqrt((powers * powers).sum(0))
+    powers = powers / lengths
+    return fit(powers, y, cutoff), powers, lengths
+
+
+@implements(np.polyfit, repeatable=False)
+def polyfit(
+    x: Any, y: Any, deg: Any, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
+) -> Any:
+    order, w = int(deg) + 1, None if w is None else asarray(w)
+    x, y = (a if is_inexact(a.dtype) else a.astype(FLOAT64) for a in (asarray(x), asarray(y)))
+    if deg < 0:
+        raise ValueError("expected deg >= 0")
+    if x.ndim != 1 or not x.size:
+        raise TypeError("expected 1D vector for x" if x.ndim != 1 else "expected non-empty vector for x")
+    if y.ndim not in (1, 2):
+        raise TypeError("expected 1D or 2D array for y")
+    if len(x) != len(y):
+        raise TypeError("expected x and y to have same length")
+    if w is not None and w.shape != x.shape:
+        raise TypeError(f"expected a 1-d array of {len(x)} weights, but it has the shape {w.shape}")
+    is_scaled = cov and cov != "unscaled" and not full
+    if is_scaled and len(x) <= order:
+        raise ValueError("the number of data points must exceed order to scale the covariance matrix")
+    rcond = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
+    found, powers, lengths = _fit_powers(x, y.reshape(len(y), -1), w, order, lstsq_cutoff(rcond, len(x)))
+    coefficients = (found.solution / lengths[:, None]).reshape(order, *y.shape[1:])
+    if full:
+        return coefficients, reported_residuals(found, len(x)), found.rank, found.values, rcond
+    on_failure(found.rank != order, _warn_of_rank)
+    if not cov:
+        return coefficients
+    covariance = inv(powers.T @ powers) / np.outer(lengths, lengths)
+    covariance = covariance if y.ndim == 1 else covariance[..., None]
+    return coefficients, covariance * (found.residuals / (len(x) - order)) if is_scaled else covariance

@@ -1,0 +1,58 @@
+// Jacobi rotations. A sweep meets every pair of columns once, in rounds of pairs that have no column in common.
+// Each member of a team takes one pair of a round. A pair that has converged is left exactly as it is, so a
+// result does not depend on the other matrices of its work-group.
+
+#define MAX_SWEEPS 60 // several times what any matrix needs
+#define ROUNDS (N - 1 + N % 2)
+#if TEAM == 1
+#define EACH_PAIR FOR(round, 0, ROUNDS) FOR(pair, N % 2, (N + 1) / 2)
+#define IS_IN_PLAY true
+#define ANY_TEAM(flag) (flag)
+#else
+#define EACH_PAIR for (int round = 0, pair = member; round < ROUNDS; round++)
+#define IS_IN_PLAY (pair >= N % 2 && pair < (N + 1) / 2)
+#define ANY_TEAM(flag) largest_in_group(flag, &verdict)
+#endif
+#define FIRST_OF_PAIR (round + pair - (round + pair >= ROUNDS ? ROUNDS : 0))
+#define SECOND_OF_PAIR (pair ? round - pair + (round < pair ? ROUNDS : 0) : ROUNDS)
+
+// It makes the Hermitian matrix (first, between; between*, second) diagonal, and moves `shift` from the first
+// to the second. 1 - cosine keeps its digits where the cosine would round to 1 and stretch the columns.
+typedef struct { T sine; real_t versine, shift; } rotation;
+INLINE rotation rotation_of(real_t first, real_t second, T between) {
+    real_t size = magnitude(between), ratio = DIVIDE(second - first, 2 * size), steep = fabs(ratio);
+    real_t tangent = copysign(DIVIDE((real_t)1, steep + (steep * EPSILON > 1 ? steep : SQRT(1 + steep * steep))), ratio);
+    real_t secant = SQRT(1 + tangent * tangent), sine = DIVIDE(tangent, secant);
+    rotation turn;
+    turn.sine = (COMPLEX ? over_real(between, size) : from_real(copysign((real_t)1, real_part(between)))) * sine;
+    turn.versine = DIVIDE(sine * tangent, 1 + secant);
+    turn.shift = tangent * size;
+    return turn;
+}
+
+INLINE void rotate_pair(SPACE T *restrict x, SPACE T *restrict y, int count, int step, T sine, real_t versine) {
+    ALONG(i, 0, count) {
+        T one = x[i * step], other = y[i * step];
+        x[i * step] = one - plus_product(one * versine, conjugate(sine), other);
+        y[i * step] = other - minus_product(other * versine, sine, one);
+    }
+}
+
+// Scales `a` to a size near 1, and starts `v` as the identity. `largest` is the size that it had.
+#define PREPARE() \
+    SHARE(c, 0, N) keys[c] = from_real(largest_part(COLUMN(a, c), M)); \
+    MEET(); \
+    real_t largest = largest_part(keys, N); \
+    int exponent = exponent_of(largest); \
+    bool is_finite = isfinite(largest); \
+    SHARE(c, 0, N) ALONG(i, 0, M) AT(a, i, c) = is_finite ? AT(a, i, c) * power_of_two(-exponent) : ZERO; \
+    SHARE(c, 0, K) ALONG(i, 0, N) AT(v, i, c) = i == c ? ONE : ZERO; \
+    MEET()
+#define OR_NAN(value) (is_finite ? (value) : from_real(NAN))
+
+// Where column c goes, for rising keys.
+INLINE int place_of(SPACE const T *keys, int c, int count) {
+    int place = 0;
+    ALONG(i, 0, count) place += real_part(keys[i]) < real_part(keys[c]) || (real_part(keys[i]) == real_part(keys[c]) && i < c);
+    return place;
+}

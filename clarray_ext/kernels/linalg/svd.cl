@@ -1,0 +1,58 @@
+// The falling singular values of a stack of small matrices, with M >= N, by one-sided Jacobi rotations.
+// If K is not 0, also the right singular `vectors`, and in `out` the orthogonal columns that they turn the matrix
+// into, up to a scale. Infinity gives NaN, and NaN is a failure.
+
+KERNEL {
+    DECLARE_TEAM;
+    EACH_MATRIX {
+        SPACE T *a = room, *v = COLUMN(a, N), *keys = COLUMN(v, K);
+        FOR(i, 0, M) SHARE(c, 0, N) AT(a, i, c) = GET(a, matrix, i, c);
+        PREPARE();
+        failure |= isnan(largest);
+        // Rounding leaves this much of a cosine between orthogonal columns.
+        real_t tolerance = EPSILON * fmax((real_t)1, SQRT((real_t)M) / 4);
+        for (int sweep = 0, has_turned = 1; sweep < MAX_SWEEPS && ANY_TEAM(has_turned); sweep++) {
+            has_turned = 0;
+            EACH_PAIR {
+                if (IS_IN_PLAY) {
+                    int p = FIRST_OF_PAIR, q = SECOND_OF_PAIR;
+                    real_t first = 0, second = 0;
+                    T between = ZERO;
+                    ALONG(i, 0, M) {
+                        first = plus_square(first, AT(a, i, p));
+                        second = plus_square(second, AT(a, i, q));
+                        between = plus_product(between, conjugate(AT(a, i, p)), AT(a, i, q));
+                    }
+                    // What cancellation leaves of a dependent column would otherwise shrink for ever.
+                    bool is_empty = fmin(first, second) < EPSILON * EPSILON * EPSILON * EPSILON;
+                    if (!is_empty && magnitude(between) > tolerance * SQRT(first) * SQRT(second)) {
+                        rotation turn = rotation_of(first, second, between);
+                        rotate_pair(COLUMN(a, p), COLUMN(a, q), M, 1, turn.sine, turn.versine);
+                        rotate_pair(COLUMN(v, p), COLUMN(v, q), K, 1, turn.sine, turn.versine);
+                        has_turned = 1;
+                    }
+                }
+                MEET();
+            }
+        }
+        SHARE(c, 0, N) {
+            int own = exponent_of(largest_part(COLUMN(a, c), M));
+            real_t squared = 0;
+            ALONG(i, 0, M) squared = plus_square(squared, AT(a, i, c) * power_of_two(-own));
+            keys[c] = from_real(-SQRT(squared) * power_of_two(own));
+        }
+        MEET();
+#if HAS_OTHERS
+#define PUT_COLUMNS(out, from, length) \
+        SHARE(c, 0, N) { \
+            int place = place_of(keys, c, N); \
+            FOR(i, 0, length) PUT(out, length * N, i * N + place, OR_NAN(AT(from, i, c))); \
+        } \
+        FLUSH(out, length * N)
+        PUT_COLUMNS(out, a, M);
+        PUT_COLUMNS(vectors, v, N);
+#endif
+        SHARE(c, 0, N) PUT_REAL(spectrum, N, place_of(keys, c, N), real_part(OR_NAN(-keys[c])) * power_of_two(exponent));
+    }
+    REPORT_FAILURE();
+}
