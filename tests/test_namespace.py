@@ -52,11 +52,10 @@ def test_every_numpy_name_is_there_and_no_module_of_ours_hides_one():
 
 def test_functions_without_a_device_version_still_give_device_arrays():
     with cx.options(fallback="ignore"), cx.profile() as p:
-        compare(cx.linalg.inv([[2, 0], [0, 4]]), np.diag([0.5, 0.25]))
-        compare(cx.fft.fft([1, 0]), np.ones(2, complex))
+        compare(cx.linalg.eigvals([[2, 0], [0, 4]]), np.linalg.eigvals([[2, 0], [0, 4]]))
         compare(cx.r_["1,2", [1], [2]], np.array([[1, 2]]))
-        assert isinstance(cx.linalg.svd(GRID).S, cx.CLArray)
-    assert len(p.fallbacks) == 4
+        assert isinstance(cx.linalg.eig(np.eye(2)).eigenvalues, cx.CLArray)
+    assert len(p.fallbacks) == 3
 
 
 def test_other_array_types_keep_their_own_functions():

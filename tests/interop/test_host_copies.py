@@ -127,7 +127,7 @@ def test_the_downloads_option_spares_explicit_reads_and_our_own():
         assert float(x.max()) == x[3, 5].item() == np.asarray(x.max()) == 23
         assert "23." in repr(x) and "23." in x._repr_html_()
         assert np.roll(x, shift, (0, 1)).tolist() == np.roll(VALUES, (1, 2), (0, 1)).tolist()
-        assert np.linalg.svdvals(x).tolist() == np.linalg.svdvals(VALUES).tolist()
+        assert np.linalg.eigvals(x[:, :4]).tolist() == np.linalg.eigvals(VALUES[:, :4]).tolist()
     with pytest.raises(ValueError, match="'allow', 'warn' or 'raise'"), cx.options(downloads="ignore"):
         pass
 

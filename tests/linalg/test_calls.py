@@ -242,7 +242,7 @@ def test_a_new_size_builds_nothing(rng):
         a = cx.asarray(definite(rng, (3, side, side)))
         with cx.profile() as profile:
             np.linalg.inv(a), np.linalg.eigh(a), np.linalg.qr(a)
-        return profile.builds
+        return profile.compiles
 
     builds(17)
     assert not builds(23)

@@ -21,15 +21,15 @@ def test_it_warns_once_at_the_callers_line(monkeypatch):
     monkeypatch.setattr(fallback, "_warned", set())
     x = cx.asarray(np.diag([2.0, 4.0]))
     with warnings.catch_warnings(record=True, action="always") as seen, cx.profile() as profile:
-        np.linalg.inv(x)
-        assert_same(np.linalg.inv(x), np.diag([0.5, 0.25]))
+        np.linalg.eigvals(x)
+        assert_same(np.linalg.eigvals(x), np.linalg.eigvals(x.get()))
     assert [(w.category, w.filename) for w in seen] == [(cx.HostFallbackWarning, __file__)]
-    assert [event.name for event in profile.fallbacks] == ["numpy.linalg.inv"] * 2
+    assert [event.name for event in profile.fallbacks] == ["numpy.linalg.eigvals"] * 2
 
 
 def test_it_can_be_an_error():
-    with cx.options(fallback="raise"), pytest.raises(TypeError, match=r"numpy\.linalg\.inv"):
-        np.linalg.inv(cx.eye(2))
+    with cx.options(fallback="raise"), pytest.raises(TypeError, match=r"numpy\.linalg\.eigvals"):
+        np.linalg.eigvals(cx.eye(2))
 
 
 def test_results_keep_their_structure(host_only):
