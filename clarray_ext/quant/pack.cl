@@ -29,6 +29,9 @@ INLINE float2 fold4(float4 x, float4 y) { return fold2(PAIRS_4(FIRST, x), PAIRS_
 INLINE float2 fold8(float8 x, float8 y) { return fold4(PAIRS_8(FIRST, x), PAIRS_8(SECOND, y)); }
 INLINE float2 fold16(float16 x, float16 y) { return fold8(PAIRS_16(FIRST, x), PAIRS_16(SECOND, y)); }
 
+INLINE float2 merge(float2 a, float2 b) { return (float2)(FIRST(a.x, b.x), SECOND(a.y, b.y)); }
+DEFINE_COLLECTIVES(float2, merge)
+
 INLINE element_v fetch(PARAMETERS, index_t i) {
     index_t inside = min(i, a_length - 1);
     return a_load(inside, i + LANES <= a_length).v0;
@@ -48,14 +51,7 @@ KERNEL {
 #endif
 #if TEAM > 1
     local float2 shared[GROUP_SIZE];
-    uint me = get_local_id(0);
-    shared[me] = found;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    found = shared[me / TEAM * TEAM];
-    UNROLL for (int member = 1; member < TEAM; member++) {
-        float2 other = shared[me / TEAM * TEAM + member];
-        found = (float2)(FIRST(found.x, other.x), SECOND(found.y, other.y));
-    }
+    found = team_first(team_total(found, shared, TEAM, 1), shared, TEAM);
 #endif
 #endif
     if (chunk >= chunks) return;

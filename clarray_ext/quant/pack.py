@@ -9,6 +9,7 @@ from ..codegen.loader import make_loader, vector_lanes
 from ..codegen.lowering import lower
 from ..codegen.op import read_source
 from ..codegen.structure import BUFFER, Graph
+from ..codegen.vendor import COLLECTIVES
 from ..graph.launcher import launch, launch_dropped
 from ..graph.node import Node, computed
 from .calibration import fitting_scale_op, spanning_scale_op, zero_point_op
@@ -17,7 +18,6 @@ from .readers import at_lanes
 from .schemes import Scheme, encode_op
 
 NIBBLES = BARE_CODES[4]
-MAX_TEAM = 32  # every member reads what every other has found
 
 
 def pack(node: Node, format: Format) -> list[Node]:
@@ -34,7 +34,7 @@ def pack(node: Node, format: Format) -> list[Node]:
 def packs_in_one_pass(device: Device, length: int, block_size: int) -> bool:
     """Whether `calibrate_and_pack` takes rows of this length."""
     team = _team(device, block_size)
-    fits = block_size % NIBBLES.size == 0 and team <= MAX_TEAM and device.group_size % team == 0
+    fits = block_size % NIBBLES.size == 0 and device.group_size % team == 0
     return fits and length % block_size == 0
 
 
@@ -89,8 +89,8 @@ def _design(graph: Graph, format: Format, element: DType) -> Design:
         defines |= {"SCALE": scale, "CODE": at_lanes(code, lanes), "LOW": low, "HIGH": high}
     return Design(
         f"pack_{format.name}",
-        at_lanes(read_source(__file__, "pack.cl"), lanes),
-        groups=-(-blocks * 16 // lanes // device.group_size),
+        COLLECTIVES + at_lanes(read_source(__file__, "pack.cl"), lanes),
+        groups=ceil_div(blocks * 16 // lanes, device.group_size),
         group_size=device.group_size,
         loaders=[make_loader("a", flow, [range(len(layout.shape))], lanes, device)],
         parameters=dict.fromkeys(format.fields, BUFFER),
