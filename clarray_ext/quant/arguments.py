@@ -9,13 +9,13 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT16, FLOAT32, is_float, kind_letter
-from ..base.integers import ceil_div
 from ..base.layout import Shape
 from ..cl.context import Context
 from ..graph.host import check, host_array
 from ..graph.launcher import mixed_contexts
 from .coded import Parameter
 from .formats import FORMATS, Format
+from .groups import group_shape
 from .schemes import SCHEMES, Scheme
 from .selection import Window
 
@@ -56,18 +56,15 @@ class Granularity:
     def arrange(self, name: str, values: Any, context: Context) -> Parameter:
         """A private copy of checked values."""
         wanted: Shape
+        kept = group_shape(self.shape, self.axis, self.block_size)
         if self.axis is None:
-            wanted, kept = (), [1] * len(self.shape)
-            why = "without `axis`, the whole tensor has one"
+            wanted, why = (), "without `axis`, the whole tensor has one"
         elif self.block_size:
-            kept = list(self.shape)
-            kept[self.axis] = ceil_div(kept[self.axis], self.block_size)
-            wanted, why = tuple(kept), f"one for each block of {self.block_size} along axis {self.axis}"
+            wanted, why = kept, f"one for each block of {self.block_size} along axis {self.axis}"
         else:
-            kept = [n if axis == self.axis else 1 for axis, n in enumerate(self.shape)]
             wanted, why = (self.shape[self.axis],), f"one for each index of axis {self.axis}"
         shared = name == "zero_point" and not values.ndim
-        if values.shape not in (wanted, tuple(kept)) and not shared and (wanted or values.size != 1):
+        if values.shape not in (wanted, kept) and not shared and (wanted or values.size != 1):
             raise ValueError(f"{name} must have shape {wanted} ({why}), not {values.shape}")
         if not isinstance(values, CLArray):
             if shared or not wanted:

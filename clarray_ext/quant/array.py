@@ -177,6 +177,10 @@ class QuantizedArray(RealValued):
 
     _as_clarray = dequantize
 
+    def astype(self, dtype: Any, order: Any = "K", casting: Any = "unsafe", **options: Any) -> CLArray:
+        """The real values, cast as by `CLArray.astype`. To change the scheme, use `requantize`."""
+        return self.dequantize().astype(dtype, order, casting, **options)
+
     def requantize(self, scheme: str | None = None, **parameters: Any) -> "QuantizedArray":
         """`cx.quantize` of the real values, by default in the same scheme."""
         return quantize(self, self.scheme if scheme is None else scheme, **parameters)
@@ -253,6 +257,15 @@ class QuantizedArray(RealValued):
         if self.ndim < 2:
             raise ValueError("matrix transpose with ndim < 2 is undefined")
         return self.transpose(*range(self.ndim - 2), -1, -2)
+
+    def reshape(self, *shape: Any, order: Any = "C", copy: bool | None = None) -> Any:
+        """Quantized wherever the groups allow, and else the real values."""
+        if not shape:
+            raise TypeError("reshape() takes exactly 1 argument (0 given)")
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, order, copy=copy)
+
+    def flatten(self, order: Any = "C") -> Any:
+        return self.reshape(-1, order=order, copy=True)
 
     def __getitem__(self, key: Any) -> Any:
         """Quantized, except that picking single elements out of GGUF blocks gives their real values."""

@@ -18,6 +18,8 @@ from ..graph import record
 from ..graph.launcher import compute
 from ..graph.node import Node, computed
 from ..graph.write import write
+from .codebooks import codebook
+from .coded import check_writeable
 from .formats import Format
 from .pack import pack
 from .readers import field_op, is_aligned
@@ -29,6 +31,7 @@ class BlockStore:
     scheme: Format
     shape: Shape
     arrays: list[CLArray]  # for each field, in C order: (*shape[:-1], blocks, the field's bytes)
+    codebook: CLArray | None = None
     calibrated: ClassVar[tuple[str, ...]] = ("scale",)
 
     @classmethod
@@ -37,7 +40,8 @@ class BlockStore:
         arrays = [blocks[..., part].copy() for part in _field_slices(format)]
         for array in arrays:
             compute(array._value())  # now, so that `raw` can be freed
-        return cls(format, shape, arrays)
+        grid = asarray(codebook(format.name), device=raw.context) if format.has_codebook else None
+        return cls(format, shape, arrays, grid)
 
     def to_bytes(self) -> CLArray:
         *rows, count = self.arrays[0].shape[:-1]
@@ -53,6 +57,11 @@ class BlockStore:
     @property
     def context(self) -> Context:
         return self.arrays[0].context
+
+    @property
+    def operands(self) -> list[CLArray]:
+        """An array for each of the format's `operands`."""
+        return self.arrays if self.codebook is None else [*self.arrays, self.codebook]
 
     @property
     def nbytes(self) -> int:
@@ -73,10 +82,10 @@ class BlockStore:
         op = field_op(
             self.scheme, name, dtype, expression, position_dtype(prod(self.shape)), is_aligned(start)
         )
-        return record.apply(op, *(array._value() for array in self.arrays), positions, start)
+        return record.apply(op, *(array._value() for array in self.operands), positions, start)
 
     def _code(self) -> str:
-        return f"as_{c_type(self.scheme.dtype)}$N(convert_uchar$N({self.scheme.code}))"
+        return f"as_{c_type(self.scheme.dtype)}$N(convert_uchar$N(spread$N({self.scheme.code})))"
 
     def codes(self, where: Selection) -> CLArray:
         return CLArray._of(self._read("unpack", self.scheme.dtype, self._code(), where))
@@ -90,12 +99,11 @@ class BlockStore:
 
     def values(self, where: Selection, dtype: DType) -> Node:
         format = self.scheme
+        bits = f"spread$N({format.code})"
         if format.levels:
-            level = f"{format.levels.name}_level$N({format.code})"
+            level = f"{format.levels.name}_level$N({bits})"
         else:
-            code = (
-                f"convert_int$N({self._code()})" if format.dtype.kind == "i" else f"as_int$N({format.code})"
-            )
+            code = f"convert_int$N({self._code()})" if format.dtype.kind == "i" else f"as_int$N({bits})"
             level = f"convert_float$N({code} - {format.zero_point})"
         value = f"{level} * ({format.scale})" + (f" + ({format.offset})" if format.offset else "")
         return record.cast(self._read("dequantize", FLOAT32, value, where), dtype)
@@ -105,6 +113,24 @@ class BlockStore:
         shape = (*self.shape[:axis], *indices.shape, *self.shape[axis + 1 :])
         arrays = [asarray(np.take(array, indices, axis, mode="clip"), order="C") for array in self.arrays]
         return replace(self, shape=shape, arrays=arrays)
+
+    def reshaped(self, shape: Shape) -> Self | None:
+        """The same memory in C order under another shape, if that keeps the blocks whole."""
+        if not shape or shape[-1] % self.scheme.size:
+            return None
+        counts = (*shape[:-1], shape[-1] // self.scheme.size)
+        return replace(self, shape=shape, arrays=[a.reshape(*counts, a.shape[-1]) for a in self.arrays])
+
+    def fields(self, window: Window) -> list[CLArray]:
+        """Views like `arrays`, for a window whose last axis holds whole blocks."""
+        size, views = self.scheme.size, []
+        counts = (*window.shape[:-1], window.shape[-1] // size)
+        window = window._replace(starts=(*window.starts[:-1], window.starts[-1] // size))
+        for array in self.arrays:
+            strides, offset = window.over(array._layout.strides[:-1])
+            layout = Layout(UINT8, (*counts, array.shape[-1]), (*strides, 1))
+            views.append(array._view(layout, offset if window.size else 0))
+        return views
 
     def cropped(self, window: Window) -> tuple[Self, Window]:
         """A new store with just the blocks that a window touches, and the window onto that."""
@@ -138,6 +164,7 @@ class BlockStore:
 
     def check_writeable(self, window: Window) -> None:
         check_encodable(self.scheme)
+        check_writeable(self.arrays[0])
         if window.size and not self.holds_whole_blocks(window):
             raise ValueError(
                 f"{self.scheme.name} is written in whole blocks of {self.scheme.size}; this slice cuts one"
@@ -147,11 +174,8 @@ class BlockStore:
         """Encode values of the window's shape. A scale is part of its block, so it is chosen anew."""
         axis = window.axes.index(self.axis)
         fields = _encoded(np.moveaxis(values, axis, -1), self.scheme)  # type: ignore[type-var]
-        window = window.moved(axis, values.ndim - 1)
-        window = window._replace(starts=(*window.starts[:-1], window.starts[-1] // self.scheme.size))
-        for array, field in zip(self.arrays, fields, strict=True):
-            strides, offset = window.over(array._layout.strides[:-1])
-            write(array._view(Layout(UINT8, field.shape, (*strides, 1)), offset), field)
+        for view, field in zip(self.fields(window.moved(axis, values.ndim - 1)), fields, strict=True):
+            write(view, field)
 
 
 def _encoded(x: CLArray, format: Format) -> list[Node]:

@@ -19,7 +19,7 @@ from ..graph.launcher import compute_all
 from ..graph.node import Node
 from ..graph.write import write
 from .calibration import calibrate, fits, group_ranges
-from .groups import Groups
+from .groups import Groups, group_shape, regroup
 from .pack import NIBBLES, calibrate_and_pack, pack, packs_in_one_pass
 from .readers import block_parameter_op, field_op, is_aligned
 from .schemes import Scheme, decode_op, encode_op
@@ -82,12 +82,8 @@ class CodedStore:
 
     def calibrating(self, names: Collection[str]) -> Self:
         """A store of the same codes, whose writes choose these parameters anew."""
-        if self.block_size:
-            shape = (*self.shape[:-1], ceil_div(self.shape[-1], self.block_size))
-        else:
-            shape = tuple(n if axis == self.axis else 1 for axis, n in enumerate(self.shape))
         own: dict[str, Any] = {
-            name: np.broadcast_to(asarray(getattr(self, name), device=self.context), shape).copy()
+            name: np.broadcast_to(asarray(getattr(self, name), device=self.context), self.groups).copy()
             for name in PARAMETERS
             if name in names
         }
@@ -100,6 +96,11 @@ class CodedStore:
     @property
     def arrays(self) -> list[CLArray]:
         return [part for part in (self.data, self.scale, self.zero_point) if isinstance(part, CLArray)]
+
+    @property
+    def groups(self) -> Shape:
+        """The shape of a parameter that has an element for each group."""
+        return group_shape(self.shape, self.axis, self.block_size)
 
     @property
     def layout(self) -> Layout:
@@ -118,8 +119,10 @@ class CodedStore:
         return CLArray._of(self._unpacked(*where.positions(self.context, self.layout.strides)))
 
     def _unpacked(self, positions: Node, start: int) -> Node:
-        code = f"convert_char$N(as_int$N({NIBBLES.code} << 28) >> 28)"
-        code = code if self.scheme.low else f"convert_uchar$N({NIBBLES.code})"
+        bits = f"spread$N({NIBBLES.code})"
+        code = (
+            f"convert_char$N(as_int$N({bits} << 28) >> 28)" if self.scheme.low else f"convert_uchar$N({bits})"
+        )
         op = field_op(
             NIBBLES, "unpack", self.scheme.dtype, code, position_dtype(prod(self.shape)), is_aligned(start)
         )
@@ -175,14 +178,36 @@ class CodedStore:
         store = type(self)(self.scheme, shape, asarray(data), *parameters, along, block_size)
         return store.calibrating(self.calibrated)
 
+    def reshaped(self, shape: Shape) -> Self | None:
+        """The elements in C order under another shape, unless each would need parameters of its own.
+
+        It shares the arrays that it can. Parameters are repeated for a group that the new rows cut.
+        """
+        if (regrouped := regroup(self.shape, self.axis, self.block_size, shape)) is None:
+            return None
+        axis, block_size, runs = regrouped
+        groups = group_shape(shape, axis, block_size)
+
+        def parameter(values: Any) -> Any:
+            if not isinstance(values, CLArray):
+                return values
+            if values.size == 1 and values.shape != self.groups:
+                return values.reshape((1,) * len(shape))
+            if values.size != prod(groups):
+                values = np.broadcast_to(values[..., None], (*runs, prod(groups) // prod(runs))).copy()
+            return values.reshape(groups)
+
+        data = self.data if self.scheme.is_packed else self.data.reshape(shape)
+        parameters = parameter(self.scale), parameter(self.zero_point)
+        return type(self)(self.scheme, shape, data, *parameters, axis, block_size, self.calibrated)
+
     # Writing
 
     def _encoded(self, window: Window, values: Node, rounding: str) -> Node:
         return record.apply(encode_op(self.scheme, rounding), values, *self._parameters(window))
 
     def check_writeable(self, window: Window) -> None:
-        if not self.data.flags.writeable:
-            raise ValueError("the codes of the quantized output are read-only")
+        check_writeable(self.data)
 
     def write(self, window: Window, values: CLArray) -> None:
         """Encode values of the window's shape."""
@@ -264,6 +289,11 @@ def _plan_lookup(
     # The codes' order of axes, which the dequantized values then keep.
     order = None if window is None else Layout(op.result, window.shape, window.over(codes.strides)[0])
     return op, walks, (stride,) * strided, order and dense_like(order, op.result)
+
+
+def check_writeable(codes: CLArray) -> None:
+    if not codes.flags.writeable:
+        raise ValueError("the codes of the quantized output are read-only: write to a copy() of it")
 
 
 def stored_codes(codes: CLArray, scheme: Scheme) -> CLArray:

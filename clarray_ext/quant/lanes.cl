@@ -11,3 +11,11 @@
 #define WORDS_16 uint4
 
 #define half_at(p) vload_half(0, (global const half *)(p))
+#define ushort_at(p, i) ((uint)((global const ushort *)(p))[i])
+#define uint_at(p, i) ((global const uint *)(p))[i]
+#define byte_at(p, i) (uint_at(p, (i) / 4) >> (i) % 4 * 8 & 255)  // neighbours share one load
+
+INLINE float half_of(ushort bits) { return vload_half(0, (const half *)&bits); }
+
+// The four low bits of a word, each as the lowest bit of a byte.
+#define BIT_TO_EACH_BYTE(word) (((word) & 15) * 0x00204081 & 0x01010101)

@@ -33,7 +33,7 @@ class Outline(NamedTuple):
         """The inverse of `split`. Takes only the parts that it needs."""
         scheme, shape, *rest = (next(parts) if field is ... else field for field in self.fields)
         if self.kind is BlockStore:
-            return QuantizedArray._over(BlockStore(scheme, shape, rest), self.window)
+            return QuantizedArray._over(BlockStore(scheme, shape, rest[:-1], rest[-1]), self.window)
         rest.append(self.calibrated)
         return QuantizedArray._over(CodedStore(scheme, shape, *rest), self.window)
 
@@ -42,7 +42,7 @@ def split(array: QuantizedArray, with_scalars: bool = False) -> tuple[Outline, l
     """With `with_scalars`, a whole tensor's scale and zero point are parts even if they are on the host."""
     store = array._store
     if isinstance(store, BlockStore):
-        fields: list[Any] = store.arrays
+        fields: list[Any] = [*store.arrays, store.codebook]
     else:
         fields = [store.data, store.scale, store.zero_point, store.axis, store.block_size]
         if with_scalars and store.axis is None:

@@ -15,6 +15,7 @@ from ..graph.storage import READ_ONLY
 from ..ndarray import dispatch
 from ..ndarray.operators import is_foreign
 from ..ufuncs.call import as_mask
+from . import joining, reshaping
 from .indexing import Store
 from .product import few_rows_product
 from .selection import Window
@@ -82,6 +83,7 @@ class RealValued(NDArrayOperatorsMixin):
     min, max, argmin, argmax = map(_method, (np.min, np.max, np.argmin, np.argmax))
     sum, mean, var, std = map(_method, (np.sum, np.mean, np.var, np.std))
     take, dot, swapaxes = map(_method, (np.take, np.dot, np.swapaxes))
+    ravel, squeeze = map(_method, (np.ravel, np.squeeze))
 
 
 def on_real_values(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -164,6 +166,8 @@ def _permuting(function: Callable[..., Any]) -> Callable[..., Any]:
 
 # Functions that need no dequantized copy. One that returns None leaves the call to `on_real_values`.
 _DIRECT: dict[Any, Callable[..., Any]] = {
+    **reshaping.FUNCTIONS,
+    **joining.FUNCTIONS,
     np.dot: _dot,
     np.take: _take,
     np.copy: lambda a, order="K", subok=False: a.copy(),

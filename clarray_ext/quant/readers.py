@@ -24,10 +24,10 @@ def is_aligned(start: int) -> bool:
     return start % MAX_LANES == 0
 
 
-def field_helpers(levels: Levels | None) -> tuple[str, ...]:
+def field_helpers(format: Format, levels: Levels | None) -> tuple[str, ...]:
     """The vector-generic C that a format's expressions call."""
     decoders = (levels.function,) if levels else ()
-    return read_source(__file__, "lanes.cl"), read_source(__file__, "fields.cl"), *decoders
+    return read_source(__file__, "lanes.cl"), read_source(__file__, "fields.cl"), *format.functions, *decoders
 
 
 def _each_lane(result: DType, read: str) -> str:
@@ -42,15 +42,15 @@ def _each_lane(result: DType, read: str) -> str:
 
 @cache
 def field_op(format: Format, name: str, result: DType, expression: str, index: DType, aligned: bool) -> Op:
-    """(each field, positions, a number added to them) to an expression in the terms of a Format."""
-    function, fields = f"{format.name}_{name}_{index}_{result}_", ", ".join(format.fields)
-    declared = "".join(f"global const uchar *{field}, " for field in format.fields)
+    """(each operand, positions, a number added to them) to an expression in the terms of a Format."""
+    function, fields = f"{format.name}_{name}_{index}_{result}_", ", ".join(format.operands)
+    declared = "".join(f"global const uchar *{field}, " for field in format.operands)
     advance = " ".join(f"{field} += at / {format.size} * {size};" for field, size in format.fields.items())
     definition = f"""INLINE {c_type(result)}$N {function}$N({declared}u{c_type(index)} at) {{
-    uint j = at % {format.size}; {advance}
+    uint j = at % {format.size} & -vec_step(uint$N); {advance}
     return {expression};
 }}"""
-    helpers = (*field_helpers(format.levels), definition)
+    helpers = (*field_helpers(format, format.levels), definition)
     code = f"""
         at += start;
         #if $N + 0
@@ -63,12 +63,12 @@ def field_op(format: Format, name: str, result: DType, expression: str, index: D
     """
     return Op(
         name,
-        (*[Pointer(UINT8)] * len(format.fields), index, Uniform(index)),
+        (*[Pointer(UINT8)] * len(format.operands), index, Uniform(index)),
         result,
         code,
-        len(format.fields) + 1,
+        len(format.operands) + 1,
         (*(at_lanes(helper, 1) for helper in helpers), *helpers),
-        names=(*format.fields, "at", "start"),
+        names=(*format.operands, "at", "start"),
         run_code=f"{function}$N({fields}, at + start)" if aligned else None,
     )
 

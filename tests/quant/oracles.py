@@ -20,7 +20,7 @@ ONNX_TYPES = {
     "float8_e4m3fn": ml_dtypes.float8_e4m3fn,
     "float8_e5m2": ml_dtypes.float8_e5m2,
 }
-GGUF = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "mxfp4"]
+GGUF = [kind.name.lower() for kind in gguf.quants._type_traits if kind.name != "BF16"]  # all that it decodes
 
 
 def run_onnx(nodes, x, constants, outputs):

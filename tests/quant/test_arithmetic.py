@@ -55,7 +55,7 @@ def test_operators_and_functions_give_real_values(rng):
         (cx.prelu(q, 0.5), np.where(a > 0, a, a / 2)),
         (cx.relu(q), np.maximum(a, 0)),
         (np.where(device > 0, q, 1), np.where(a > 0, a, 1)),
-        (np.concatenate([q, q]), np.concatenate([a, a])),
+        (np.concatenate([q, device]), np.concatenate([a, a])),
         (np.maximum.reduce(q), a.max(0)),
         (np.zeros_like(q), np.zeros_like(a)),
         (cx.asarray(q), a),

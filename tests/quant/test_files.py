@@ -1,15 +1,21 @@
-"""Saving, pickling and GGUF files."""
+"""Saving, pickling, and GGUF and safetensors files."""
 
 import io
 import json
 import pickle
+import re
+import sys
 import zipfile
+from pathlib import Path
 
 import gguf
+import ml_dtypes
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import clarray_ext as cx
+from clarray_ext.quant import model_files
 from tests.quant.oracles import KINDS, ggml_type, random_blocks, sample
 from tests.support import assert_same
 
@@ -155,11 +161,11 @@ def model(rng, tmp_path):
     writer, values = gguf.GGUFWriter(tmp_path / "model.gguf", "llama"), {}
     values["norm"] = rng.standard_normal(7).astype("f2")
     writer.add_tensor("norm", values["norm"])
-    writer.add_tensor("ternary", np.zeros((1, 66), "u1"), raw_dtype=ggml_type("tq2_0"))
+    writer.add_tensor("scratch", np.zeros((1, 292), "u1"), raw_dtype=ggml_type("q8_k"))
     raw = gguf.quants.quantize(rng.standard_normal((2, 5)).astype("f4"), ggml_type("bf16"))
     writer.add_tensor("bf16", raw, raw_dtype=ggml_type("bf16"))
     values["bf16"] = gguf.quants.dequantize(raw, ggml_type("bf16"))
-    for name in ("q4_0", "q4_k"):
+    for name in ("iq3_s", "q4_k"):
         raw, values[name] = random_blocks(rng, name, (2, 3, 256))
         writer.add_tensor(name, raw, raw_dtype=ggml_type(name))
     writer.add_array("numbers", [1, 2, 3])
@@ -171,7 +177,7 @@ def test_gguf_uploads_packed_bytes_on_demand(model):
     path, values = model
     with cx.profile() as p:
         tensors = cx.quant.load_gguf(path)
-        assert len(tensors) == 5 and "ternary" in tensors and "other" not in tensors
+        assert len(tensors) == 5 and "scratch" in tensors and "other" not in tensors
         assert tensors.describe("q4_k") == ("q4_k", (2, 3, 256))
         assert tensors.metadata["general.architecture"] == "llama"
         assert not p.transfers
@@ -179,8 +185,37 @@ def test_gguf_uploads_packed_bytes_on_demand(model):
     assert [event.nbytes for event in p.transfers] == [q.nbytes] == [6 * 144]
     for name, expected in values.items():
         np.testing.assert_array_equal(tensors[name].get(), expected, strict=True)
-    with pytest.raises(TypeError, match=r"'ternary'.* unsupported type tq2_0"):
-        tensors["ternary"]
+    with pytest.raises(TypeError, match=r"'scratch'.* unsupported type q8_k"):
+        tensors["scratch"]
+
+
+def test_bfloat16_can_stay(model):
+    path, values = model
+    kept = cx.quant.load_gguf(path, keep_bfloat16=True)["bf16"]
+    np.testing.assert_array_equal(kept.get(), values["bf16"].astype(ml_dtypes.bfloat16), strict=True)
+
+
+def test_a_type_newer_than_the_package_stops_no_other_tensor(model):
+    path, values = model
+    data = bytearray(path.read_bytes())
+    data[data.index(b"scratch") + 7 + 4 + 2 * 8] = 250
+    path.write_bytes(data)
+    tensors = cx.quant.load_gguf(path)
+    assert tensors.describe("scratch") == ("number 250", (1, 256))
+    with pytest.raises(TypeError, match="unsupported type number 250"):
+        tensors["scratch"]
+    for name, tensor in tensors.load(values).items():
+        np.testing.assert_array_equal(tensor.get(), values[name], strict=True)
+
+
+def test_a_slow_load_shows_progress(model, monkeypatch, capsys):
+    tensors = cx.quant.load_gguf(model[0])
+    tensors.load(["norm"])
+    monkeypatch.setattr(model_files, "QUIET_SECONDS", 0)
+    tensors.load(["norm"], progress=False)
+    assert not capsys.readouterr().err
+    assert list(tensors.load(model[1])) == list(model[1])
+    assert "model.gguf: 100%" in capsys.readouterr().err
 
 
 def test_damaged_gguf(model, tmp_path):
@@ -225,3 +260,100 @@ def test_any_shard_gives_the_whole_model(tmp_path):
     second.write_bytes(first.read_bytes())
     with pytest.raises(ValueError, match="does not hold shard 2"):
         cx.quant.load_gguf(first)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("kind", ["gguf", "safetensors"])
+def test_tensors_do_not_pile_up_on_the_host(kind, tmp_path):
+    path, arrays = tmp_path / f"model.{kind}", {f"t{n}": np.full(1 << 21, n, "f4") for n in range(12)}
+    if kind == "gguf":
+        writer = gguf.GGUFWriter(path, "llama")
+        for name, values in arrays.items():
+            writer.add_tensor(name, values)
+        finish(writer)
+    else:
+        save_file(arrays, path)
+
+    def resident():
+        return 1024 * int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    tensors = getattr(cx.quant, f"load_{kind}")(path)
+    assert tensors["t0"][5] == 0
+    before = resident()
+    assert [float(tensors[name][5]) for name in arrays] == [*range(12)]
+    assert resident() - before < 4 * arrays["t0"].nbytes
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot shrink there")
+def test_a_file_that_shrinks_after_it_is_opened(model, shards):
+    for path, load, name in [
+        (model[0], cx.quant.load_gguf, "q4_k"),
+        (shards[0] / "m-00002-of-00002.safetensors", cx.quant.load_safetensors, "half"),
+    ]:
+        tensors = load(path)
+        path.write_bytes(path.read_bytes()[:20])
+        with pytest.raises(ValueError, match=name):
+            tensors[name]
+
+
+@pytest.fixture
+def shards(rng, tmp_path):
+    """A folder with a model in two safetensors files and their index, and its tensors."""
+    (folder := tmp_path / "model").mkdir()
+    first = {"brain": rng.standard_normal((2, 3)).astype(ml_dtypes.bfloat16), "step": np.array(7)}
+    second = {"half": rng.standard_normal(5).astype("f2"), "none": np.ones((0, 2), bool)}
+    homes = {}
+    for number, arrays in enumerate((first, second), 1):
+        save_file(arrays, folder / (name := f"m-0000{number}-of-00002.safetensors"), {"format": "np"})
+        homes |= dict.fromkeys(arrays, name)
+    (folder / "m.safetensors.index.json").write_text(json.dumps({"weight_map": homes}))
+    return folder, first | second
+
+
+def test_safetensors_by_folder_index_or_shard(shards):
+    folder, arrays = shards
+    for path in (folder, *folder.iterdir()):
+        with cx.profile() as p:
+            tensors = cx.quant.load_safetensors(path)
+            assert tensors.describe("brain") == ("bf16", (2, 3)) and tensors.metadata == {"format": "np"}
+        assert not p.transfers and set(tensors) == set(arrays)
+        for name, tensor in tensors.load().items():
+            np.testing.assert_array_equal(tensor.get(), arrays[name], strict=True)
+    (folder / "m.safetensors.index.json").unlink()
+    assert len(cx.quant.load_safetensors(folder)) == 4
+    save_file({"eight": np.ones(2, ml_dtypes.float8_e5m2), "x": np.ones(2)}, folder / "other.safetensors")
+    with pytest.raises(ValueError, match="several models"):
+        cx.quant.load_safetensors(folder)
+    other = cx.quant.load_safetensors(folder / "other.safetensors")
+    assert other["x"].tolist() == [1, 1]
+    with pytest.raises(TypeError, match=r"'eight'.* unsupported type f8_e5m2"):
+        other["eight"]
+    with pytest.raises(KeyError):
+        other["brain"]
+
+
+def test_damaged_safetensors(shards, tmp_path):
+    first, second, index = sorted(shards[0].iterdir())
+    for text, cause in [
+        ("{", "no index"),
+        ('{"weight_map": 3}', "no index"),
+        (f'{{"weight_map": {{"half": "../model/{second.name}"}}}}', "no index"),
+        (f'{{"weight_map": {{"lost": "{second.name}"}}}}', "'lost', which no shard holds"),
+    ]:
+        (bad := index.with_name("bad.json")).write_text(text)
+        with pytest.raises(ValueError, match=cause):
+            cx.quant.load_safetensors(bad)
+    for data, cause in [
+        (second.read_bytes()[:-1], "truncated"),
+        (b"", "truncated"),
+        (first.read_bytes(), "repeats"),
+    ]:
+        second.write_bytes(data)
+        with pytest.raises(ValueError, match=f"{second.name}.*{cause}"):
+            cx.quant.load_safetensors(first)
+    second.unlink()
+    for path in (first, index):
+        with pytest.raises(FileNotFoundError, match=second.name):
+            cx.quant.load_safetensors(path)
+    with pytest.raises(FileNotFoundError, match=r"no \.safetensors file"):
+        cx.quant.load_safetensors(tmp_path)

@@ -5,7 +5,7 @@ import pytest
 
 import clarray_ext as cx
 from tests.quant.oracles import GGUF, random_blocks, sample
-from tests.support import masked_context
+from tests.support import assert_same, masked_context
 
 
 def check(product, a, b, packed=True):
@@ -58,7 +58,7 @@ def test_shapes_and_dtypes(rng):
 
 def test_the_general_product_takes_the_rest(rng):
     q, _ = sample(rng, "gguf", (70, 96))
-    check(np.matmul, rng.standard_normal((100, 96)).astype("f4"), q.T, packed=False)
+    check(np.matmul, rng.standard_normal((100, 96)).astype("f4"), q.T, packed=q.device.is_cpu)
     check(np.matmul, rng.standard_normal(70).astype("f4"), q, packed=False)
     check(np.matmul, rng.standard_normal(95).astype("f4"), q[:, 1:].T, packed=False)
     check(np.matmul, rng.standard_normal(96), q.T, packed=False)
@@ -66,6 +66,46 @@ def test_the_general_product_takes_the_rest(rng):
     check(np.matmul, q, q.T, packed=False)
     by_column, _ = sample(rng, "last axis, packed", (70, 96))
     check(np.matmul, rng.standard_normal(96).astype("f4"), by_column.T, packed=False)
+
+
+@pytest.mark.parametrize("count", [5, 7, 24])
+def test_rows_that_do_not_fill_a_tile(rng, count):
+    q = cx.quantize(rng.standard_normal((21, 64)), "nf4")
+    check(np.matmul, rng.standard_normal((count, 64)).astype("f4"), q.T)
+
+
+def test_the_work_that_follows_shares_the_kernel(rng):
+    q, w = sample(rng, "gguf", (70, 2048))
+    x, bias = (cx.asarray(rng.standard_normal(shape, "f4")) for shape in ((2, 2048), 70))
+    expected = x.get().astype("f8") @ w.T
+    cache = cx.zeros((5, 3, 14, 2), "f4").wait()
+    with cx.profile() as p:
+        sums = x @ q.T
+        y = np.maximum(sums + bias, 0).wait()
+        doubled = (2 * sums).wait()
+        cache[:, 1] = (x @ q.T).reshape(2, 5, 14).transpose(1, 2, 0)
+    assert [event.name.startswith("product_") for event in p.kernels] == [True, False, True]
+    np.testing.assert_allclose(y.get(), np.maximum(expected + bias.get(), 0), atol=1e-4)
+    np.testing.assert_allclose(doubled.get(), 2 * expected, atol=2e-4)
+    assert_same(cache[:, 1], sums.get().reshape(2, 5, 14).transpose(1, 2, 0))
+
+
+def test_a_product_sees_its_operands_as_they_were(rng):
+    q, w = sample(rng, "gguf", (64, 64))
+    x = cx.asarray(given := rng.standard_normal(64, "f4"))
+    y = x @ q.T
+    q[3], x[5] = 0, 7
+    np.testing.assert_allclose(y.get(), w @ given, atol=1e-5)
+    w, given = q.get(), x.get()
+    x[::-1] = x @ q.T + x  # the kernel must not write what it has yet to read
+    np.testing.assert_allclose(x.get()[::-1], w @ given + given, atol=1e-5)
+
+
+def test_rows_of_the_same_format_before_and_after(rng):
+    raw, values = random_blocks(rng, "iq2_xs", (4, 256))
+    q = cx.quant.from_blocks(raw, "iq2_xs", values.shape)
+    found = q[0].dequantize() @ q.T + q[:, 0]
+    np.testing.assert_allclose(found.get(), values[0].astype("f8") @ values.T + values[:, 0], 1e-4, 1)
 
 
 def test_pending_operands_and_a_quantized_output(rng):
