@@ -5,8 +5,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..codegen.op import TRANSCENDENTAL
+from ..codegen.op import TRANSCENDENTAL, read_source
 from .row import Code, Row, math
+
+ANY_LANE = read_source(__file__, "any_lane.cl")
+_FITS = ANY_LANE, read_source(__file__, "special_fits.cl"), read_source(__file__, "special.cl")
+
+
+def _fitted(text: str) -> Code:
+    return Code(text, 4 * TRANSCENDENTAL, _FITS, approximate=True)
+
 
 SPECIAL: dict[str, Code] = {
     "erf": math("erf(x)"),
@@ -26,6 +34,28 @@ SPECIAL: dict[str, Code] = {
     ),
     "gammaln": math("isinf(x) ? x : lgamma(x)", 3 * TRANSCENDENTAL),
     "xlogy": math("x == 0 && y == y ? 0 : x * log(y)"),
+    "xlog1py": math("x == 0 && y == y ? 0 : x * log1p(y)"),
+    "entr": math("x < 0 ? -INFINITY : x == 0 ? 0 : -x * log(x)"),
+    # The quotient loses its digits near 1, and may overflow or underflow.
+    "rel_entr": math(
+        """
+        $T ratio = x / y, logarithm = fabs(ratio - 1) < 0.5$K ? log1p((x - y) / y) : log(ratio);
+        logarithm = isnormal(ratio) ? logarithm : log(x) - log(y);
+        return x != x || y != y ? NAN : x > 0 && y > 0 ? x * logarithm : x == 0 && y >= 0 ? ($T)0 : INFINITY;
+        """,
+        4 * TRANSCENDENTAL,
+    ),
+    "gamma": math("x < 0 && x == floor(x) ? NAN : tgamma(x)", 4 * TRANSCENDENTAL),
+    "psi": _fitted("digamma_$T(x)"),
+    "erfinv": _fitted("inverse_erf_$T(x, (1 - x) * (1 + x))"),
+    "erfcinv": _fitted("inverse_erf_$T(1 - x, x * (2 - x))"),
+    "ndtri": _fitted("M_SQRT2$P * inverse_erf_$T(2 * x - 1, 4 * x * (1 - x))"),
+    "j0": _fitted("bessel_j_$T(0, x)"),
+    "j1": _fitted("bessel_j_$T(1, x)"),
+    "i0": _fitted("bessel_i_$T(0, false, x)"),
+    "i1": _fitted("bessel_i_$T(1, false, x)"),
+    "i0e": _fitted("bessel_i_$T(0, true, x)"),
+    "i1e": _fitted("bessel_i_$T(1, true, x)"),
 }
 
 

@@ -50,7 +50,7 @@ def test_they_fuse_and_follow_scipys_dtypes():
 
 def test_the_others_fall_back():
     with cx.options(fallback="ignore"), cx.profile() as p:
-        assert isinstance(special.j0(cx.ones(3)), cx.CLArray)
+        assert isinstance(special.y0(cx.ones(3)), cx.CLArray)
         assert special.erf(cx.ones(3, complex)).dtype == complex
     assert len(p.fallbacks) == 2
 

@@ -69,7 +69,7 @@ def bind_types(kernel: str, parameters: Sequence[Parameter], kinds: Sequence[Any
     for parameter, kind in zip(parameters, kinds, strict=True):
         if isinstance(kind, np.dtype) and types.setdefault(parameter.type, kind) != kind:
             raise TypeError(
-                f"{kernel}: `{parameter.type} {parameter.name}` must be {types[parameter.type]} in this call, "
+                f"{kernel}: `{parameter.type} {parameter.name}` must be {types[parameter.type]} here, "
                 f"not {kind}. Convert it with astype()"
             )
     for parameter in parameters:
