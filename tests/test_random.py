@@ -138,10 +138,11 @@ def test_the_legacy_functions():
 
 def test_other_distributions_fall_back_repeatably():
     with cx.options(fallback="ignore"):
-        assert_same(cx.random.default_rng(1).poisson(3, 9), cx.random.default_rng(1).poisson(3, 9).get())
+        one, other = (cx.random.default_rng(1).hypergeometric(5, 6, 3, 9) for _ in range(2))
+        assert_same(one, other.get())
         assert cx.random.default_rng(1).choice(["a", "a"]) == "a"
-    with cx.options(fallback="raise"), pytest.raises(TypeError, match=r"numpy\.random\.poisson"):
-        cx.random.poisson(3, 9)
+    with cx.options(fallback="raise"), pytest.raises(TypeError, match=r"numpy\.random\.hypergeometric"):
+        cx.random.hypergeometric(5, 6, 3, 9)
 
 
 @pytest.mark.parametrize("count", [2**31 + 1, 2**32 - 1, 2**63 - 1])

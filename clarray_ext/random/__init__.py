@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..ndarray import dispatch
-from .distributions import ON_DEVICE
+from . import closed_forms, counts, distributions, gamma_family, multivariate  # noqa: F401, they register
+from .arguments import ON_DEVICE
 from .stream import Stream, refuse_in_capture
 
 __all__ = ["Generator", "RandomState", "default_rng"]

@@ -1,4 +1,4 @@
-"""The distributions that have a device version, with the signatures of `numpy.random.Generator`."""
+"""Uniform, normal and exponential numbers, and picking and shuffling."""
 
 import operator
 from math import prod
@@ -8,102 +8,72 @@ import numpy as np
 from ml_dtypes import finfo
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..array import CLArray, as_shape, asarray
+from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT64, UINT64, int_range, is_float
-from ..base.layout import Shape, broadcast_shapes
+from ..base.layout import Shape
 from ..routines.results import deliver
+from .arguments import method, negative, plain, reals, refuse, shape_of, standard
 from .stream import NORMAL, UNIFORM, UP_TO, Stream
 from .subsets import distinct_integers, shuffled_range
 
 
-def _shape(size: Any, *parameters: Any) -> Shape:
-    shapes = [np.shape(parameter) for parameter in parameters]
-    if size is None:
-        return broadcast_shapes(shapes)
-    shape = as_shape(size)
-    if broadcast_shapes([shape, *shapes]) != shape:
-        raise ValueError(
-            f"Output size {shape} is not compatible with broadcast dimensions of inputs {shapes}."
-        )
-    return shape
-
-
-def _parameters(*values: Any) -> list[Any]:
-    return [asarray(x, FLOAT64) if isinstance(x, CLArray) or np.ndim(x) else float(x) for x in values]
-
-
-def _check_not_negative(name: str, value: Any) -> None:
-    if np.any(value < 0):
-        raise ValueError(f"{name} < 0")
-
-
-def _plain(values: Any, size: Any) -> Any:
-    """A single draw is a Python float, as in NumPy."""
-    return values.item() if size is None and not values.ndim else values
-
-
-def _standard(name: str, sample: Any, size: Any, dtype: Any, out: Any) -> Any:
-    dtype = np.dtype(dtype)
-    if dtype not in UNIFORM:
-        raise TypeError(f"Unsupported dtype {dtype!r} for {name}")
-    if out is None:
-        return _plain(sample(dtype, _shape(size)), size)
-    if out.dtype != dtype:
-        raise TypeError(f"Supplied output array has the wrong type. Expected {dtype}, got {out.dtype}")
-    if size is not None and as_shape(size) != out.shape:
-        raise ValueError("size must match out.shape when used together")
-    return deliver(sample(dtype, out.shape), out)
-
-
+@method
 def random(stream: Stream, size: Any = None, dtype: Any = FLOAT64, out: Any = None) -> Any:
-    return _standard("random", lambda t, shape: stream.draw(UNIFORM[t], shape), size, dtype, out)
+    return standard("random", lambda t, shape: stream.draw(UNIFORM[t], shape), size, dtype, out)
 
 
+@method
 def standard_normal(stream: Stream, size: Any = None, dtype: Any = FLOAT64, out: Any = None) -> Any:
-    return _standard("standard_normal", lambda t, shape: stream.draw(NORMAL[t], shape), size, dtype, out)
+    return standard("standard_normal", lambda t, shape: stream.draw(NORMAL[t], shape), size, dtype, out)
 
 
+@method
 def standard_exponential(
     stream: Stream, size: Any = None, dtype: Any = FLOAT64, method: str = "zig", out: Any = None
 ) -> Any:
-    return _standard(
+    return standard(
         "standard_exponential", lambda t, shape: -np.log1p(-random(stream, shape, t)), size, dtype, out
     )
 
 
+@method
 def uniform(stream: Stream, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-    low, high = _parameters(low, high)
-    shape, width = _shape(size, low, high), high - low
-    if not np.all(np.isfinite(width)):
-        raise OverflowError("high - low range exceeds valid bounds")
-    return _plain(low + width * random(stream, shape), size)
+    low, high = reals(low, high)
+    shape, width = shape_of(size, low, high), high - low
+    refuse({"high - low range exceeds valid bounds": ~np.isfinite(width)}, OverflowError)
+    return plain(low + width * random(stream, shape), size)
 
 
 def _located(stream: Stream, sample: Any, loc: Any, scale: Any, size: Any) -> Any:
-    loc, scale = _parameters(loc, scale)
-    _check_not_negative("scale", scale)
-    return loc + scale * sample(stream, _shape(size, loc, scale))
+    loc, scale = reals(loc, scale)
+    refuse(negative(scale=scale))
+    return loc + scale * sample(stream, shape_of(size, loc, scale))
 
 
+@method
 def normal(stream: Stream, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-    return _plain(_located(stream, standard_normal, loc, scale, size), size)
+    return plain(_located(stream, standard_normal, loc, scale, size), size)
 
 
+@method
 def lognormal(stream: Stream, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
-    return _plain(np.exp(_located(stream, standard_normal, mean, sigma, size)), size)
+    return plain(np.exp(_located(stream, standard_normal, mean, sigma, size)), size)
 
 
+@method
 def exponential(stream: Stream, scale: Any = 1.0, size: Any = None) -> Any:
-    return _plain(_located(stream, standard_exponential, 0, scale, size), size)
+    return plain(_located(stream, standard_exponential, 0, scale, size), size)
 
 
+@method
 def laplace(stream: Stream, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
     def sample(stream: Stream, shape: Shape) -> Any:
         return standard_exponential(stream, shape) - standard_exponential(stream, shape)
 
-    return _plain(_located(stream, sample, loc, scale, size), size)
+    return plain(_located(stream, sample, loc, scale, size), size)
 
 
+@method
 def integers(
     stream: Stream,
     low: Any,
@@ -120,12 +90,11 @@ def integers(
         low, high = (x if x.dtype.kind in "iu" else x.astype(np.int64) for x in map(asarray, (low, high)))
     else:
         low, high = int(low), int(high)
-    shape, (least, most) = _shape(size, low, high), int_range(dtype)
+    shape, (least, most) = shape_of(size, low, high), int_range(dtype)
     if prod(shape):
-        if np.any(low < least) or np.any(high > most + (not endpoint)):
-            raise ValueError(f"low or high is out of bounds for {dtype}")
-        if np.any(low > high if endpoint else low >= high):
-            raise ValueError("low > high" if endpoint else "low >= high")
+        outside = (low < least) | (high > most + (not endpoint))
+        empty = {"low > high": low > high} if endpoint else {"low >= high": low >= high}
+        refuse({f"low or high is out of bounds for {dtype}": outside, **empty})
     if isinstance(low, CLArray):
         first, last = low.astype(UINT64), high.astype(UINT64) - low.astype(UINT64) - int(not endpoint)
     else:
@@ -133,6 +102,7 @@ def integers(
     return (stream.draw(UP_TO, shape, last) + first).astype(dtype, copy=False)
 
 
+@method
 def permutation(stream: Stream, x: Any, axis: int = 0) -> Any:
     if np.ndim(x) == 0:
         return shuffled_range(stream, max(operator.index(x), 0))
@@ -140,6 +110,7 @@ def permutation(stream: Stream, x: Any, axis: int = 0) -> Any:
     return x.take(shuffled_range(stream, x.shape[normalize_axis_index(axis, x.ndim)]), axis)
 
 
+@method
 def shuffle(stream: Stream, x: Any, axis: int = 0) -> None:
     if not isinstance(x, CLArray):
         np.random.Generator(stream.on_host()).shuffle(x, axis)
@@ -154,13 +125,13 @@ def _probabilities(p: Any, count: int) -> CLArray:
     p = given.astype(FLOAT64, copy=False)
     if p.shape != (count,):
         raise ValueError("p must be 1-dimensional, and a and p must have same size")
-    if not (p >= 0).all():
-        raise ValueError("Probabilities are not non-negative")
-    if abs(float(p.sum()) - 1) > finfo(given.dtype if is_float(given.dtype) else FLOAT64).eps ** 0.5:
-        raise ValueError("Probabilities do not sum to 1")
+    tolerance = float(finfo(given.dtype if is_float(given.dtype) else FLOAT64).eps) ** 0.5
+    is_negative, is_off = ~(p >= 0).all(), abs(p.sum() - 1) > tolerance
+    refuse({"Probabilities are not non-negative": is_negative, "Probabilities do not sum to 1": is_off})
     return p
 
 
+@method
 def choice(
     stream: Stream,
     a: Any,
@@ -172,7 +143,7 @@ def choice(
 ) -> Any:
     pool = asarray(a) if np.ndim(a) else None
     count = operator.index(a) if pool is None else pool.shape[normalize_axis_index(axis, pool.ndim)]
-    shape = _shape(size)
+    shape = shape_of(size)
     wanted = prod(shape)
     if count <= 0 and wanted:
         raise ValueError("a must be positive, or not empty, unless no samples are taken")
@@ -189,22 +160,3 @@ def choice(
     else:  # the first to arrive in a race of exponential clocks
         picks = np.argsort(standard_exponential(stream, count) / p)[:wanted].reshape(shape)
     return deliver(picks) if pool is None else pool.take(picks, axis)
-
-
-ON_DEVICE = {
-    function.__name__: function
-    for function in (
-        random,
-        standard_normal,
-        standard_exponential,
-        uniform,
-        normal,
-        lognormal,
-        exponential,
-        laplace,
-        integers,
-        permutation,
-        shuffle,
-        choice,
-    )
-}

@@ -12,25 +12,26 @@ import numpy as np
 
 from ..array import CLArray
 from ..base.dtypes import FLOAT32, FLOAT64, INT64, UINT64, DType
+from ..base.errors import Unsupported
 from ..base.layout import Shape, dense
 from ..capture.rehearsal import NotRepeatable, Rehearsal
 from ..cl.context import current_context, existing_context
 from ..codegen.op import TRANSCENDENTAL, Op, Uniform, read_source
 from ..graph.record import apply, index
 
-_PHILOX = read_source(__file__, "philox.cl")
+PHILOX = read_source(__file__, "philox.cl")
 _lock = Lock()
 
 
 def _sampler(name: str, dtype: DType, code: str, *extra: DType, approximate: bool = False) -> Op:
     return Op(
         name,
-        (INT64, Uniform(UINT64), Uniform(UINT64), *extra),
+        (*extra, INT64, Uniform(UINT64), Uniform(UINT64)),
         dtype,
         f"bits$N x = philox$N(place, draw, key); {code}",
         (6 if approximate else 4) * TRANSCENDENTAL,
-        (_PHILOX,),
-        ("place", "draw", "key", "last"),
+        (PHILOX,),
+        (*("last",) * len(extra), "place", "draw", "key"),
         approximate=approximate,
     )
 
@@ -53,6 +54,8 @@ def _normal(dtype: DType) -> Op:
 
 
 UNIFORM = {t: _sampler("random", t, f"return {_fraction(t, 'a', 'b')};") for t in (FLOAT32, FLOAT64)}
+# Neither 0 nor 1, so that it has a logarithm and so has its complement.
+INSIDE = _sampler("random", FLOAT64, "return (convert_$R(upsample(x.a, x.b) >> 12) + 0.5) * 0x1p-52;")
 NORMAL = {t: _normal(t) for t in (FLOAT32, FLOAT64)}
 # A 128-bit fraction times the count: no value is favoured by more than 2^-64, so nothing is rejected.
 UP_TO = _sampler(
@@ -117,14 +120,33 @@ class Stream:
         context, layout = current_context(), dense(op.result, shape)
         context.check_fits(layout.nbytes)
         operands = (x._value() if isinstance(x, CLArray) else x for x in extra)
-        return CLArray._result(apply(op, index(context, shape), *self._next_draw(), *operands, layout=layout))
+        return CLArray._result(apply(op, *operands, index(context, shape), *self._next_draw(), layout=layout))
 
     def draw_by_place(self, op: Op, *extra: Any) -> Callable[[CLArray], Any]:
         """One draw, as a function from places to its elements there, so that it need not fit in memory."""
         number, key = self._next_draw()
-        return lambda places: CLArray._of(apply(op, places._value(), number, key, *extra))
+        return lambda places: CLArray._of(apply(op, *extra, places._value(), number, key))
 
     def on_host(self) -> "np.random.BitGenerator":
         """One draw's worth of NumPy's bits, for what has no device version."""
         refuse_in_capture()
         return np.random.PCG64(self._next_draw()[::-1])
+
+
+class OneDraw(Stream):
+    """Any number of independent draws that take one draw of another stream. Each has a key of its own."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self.draws = stream, 0
+
+    def _next_draw(self) -> tuple[int, int]:
+        if not self.draws:
+            self._number, self.key = self._stream._next_draw()
+        self.draws += 1
+        return self._number, self.key ^ self.draws
+
+    def draw(self, op: Op, shape: Shape, *extra: Any) -> Any:
+        device = current_context().device
+        if op.needs_float64 and not device.float64:  # before the draw is taken, since the host will take it
+            raise Unsupported(f"it needs float64, which {device} lacks")
+        return super().draw(op, shape, *extra)
