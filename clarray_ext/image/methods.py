@@ -10,6 +10,7 @@ import numpy as np
 from ..array import CLArray, asarray
 from ..base.dtypes import DType, scalar_converter
 from ..base.layout import Layout, dense, dense_like
+from ..cl.device import Device
 from ..codegen.op import DIVISION, Op
 from ..graph.launcher import compute, launch_dropped
 from ..graph.node import Node, computed
@@ -21,12 +22,13 @@ from .pad import pad, plan_padding
 from .runs import fill_levels, over_box
 from .selection import MAX_BOX_SIDE, Selection
 from .tables import filter_by_table, plan_counting, plan_extreme, plan_weighing
-from .tiled import filter_tiles, plan_tiles
+from .tiled import Tiling, filter_tiles, plan_tiles
 from .weighing import HIGHEST, LOWEST, MEAN, Stage, Weighing
 from .window import MAX_FILTERED_AXES, Window, frame_of
 
 MAX_JOINT_SIDES = 22  # summed over a box; beyond it, a minimum or maximum is faster one axis at a time
 MAX_JOINT_CELLS = 49  # likewise for the stages of a linear filter
+FEW_PIXELS = 1 << 12  # up to which a second launch costs less than a build for each new shape of weights
 PAD_MODES: dict[str, Any] = dict(
     zip(BORDERS, ("edge", "constant", "symmetric", "reflect", "wrap"), strict=True)
 )
@@ -77,7 +79,7 @@ def weigh(
     for count in range(min(len(stages), MAX_FILTERED_AXES), 0, -1):
         if count == 1 or _can_join(stages[:count], borders, constant):
             job = _weighing(image, combine, stages[:count], work, dtype, rounded)
-            if count == 1 or plan_tiles(job, image.context.device):
+            if count == 1 or _tiling(job, image.context.device):
                 break
     image = _weigh(image, job, weights[:count], borders, constant)
     if count == len(stages):
@@ -150,14 +152,19 @@ def _run(image: CLArray, job: Job, borders: Sequence[str], outside: Any, weights
     return CLArray._of(result if result.layout is layout else convert(result, layout))
 
 
+def _tiling(job: Job, device: Device) -> Tiling | None:
+    is_small = isinstance(job, Weighing) and job.frame.result.size <= FEW_PIXELS
+    return None if is_small else plan_tiles(job, device)
+
+
 def _by_best_method(node: Node, job: Job, border: Border, weights: list[Any]) -> Node:
     device, frame = node.context.device, job.frame
-    if tiling := plan_tiles(job, device):
+    if tiling := _tiling(job, device):
         return filter_tiles(node, tiling, (*border, *weights))
     padding = plan_padding(job, device)
     node.context.check_fits(padding.layout.nbytes)
     if isinstance(job, Weighing):
-        if job.combine != MEAN:
+        if job.combine != MEAN or frame.window.cells <= MAX_BOX_SIDE:
             table = plan_weighing(padding, job, device)
             return filter_by_table(pad(node, padding, border), table, weights)
         divide = Op("divide", (job.keys,) * 2, job.keys, "DIVIDE(x, y)", DIVISION)

@@ -58,7 +58,8 @@ KERNEL {
 
     // The tile's columns from `start` to `stop` are whole vectors inside the image. The rest is its rim.
     index_t left = x0 - MARGIN;
-    int first = MARGIN - BEFORE_X * CHANNELS, last = first + columns + (WINDOW_WIDTH - 1) * CHANNELS;
+    int read = LANES == 16 ? (columns + 15) & -16 : columns;  // stale floats in spare lanes could be slow subnormals
+    int first = MARGIN - BEFORE_X * CHANNELS, last = first + read + (WINDOW_WIDTH - 1) * CHANNELS;
     int start = max(-left, (index_t)0), stop = min(length - left, (index_t)PITCH) & -READ_LANES;
     int rim_before = max(start - first, 0), rim = rim_before + max(last - stop, 0);
     int filled_rows = (rows + ROWS - 1) / ROWS * ROWS + WINDOW_HEIGHT - 1;  // all that the network reads

@@ -4,11 +4,18 @@ from scipy import ndimage
 from skimage import data
 
 import clarray_ext as cx
+from clarray_ext.image import methods
 from clarray_ext.scipy import ndimage as ours
 from tests.image.oracles import PAD_MODES, agree
 from tests.support import assert_same, masked_context, random_array
 
 MODES = list(PAD_MODES)
+
+
+@pytest.fixture
+def tiles(monkeypatch):
+    """Small arrays take the kernels of large ones."""
+    monkeypatch.setattr(methods, "FEW_PIXELS", 0)
 
 
 def kernels_of(function, *args, **settings):
@@ -71,7 +78,7 @@ def test_random_lines(seed):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_a_later_axis_sees_the_border_itself(rng, mode):
+def test_a_later_axis_sees_the_border_itself(rng, tiles, mode):
     volume = random_array(rng, (5, 6, 20), "i1")
     agree("sobel", volume, 1, "i2", mode, cval=9)
     agree("uniform_filter", volume, (2, 3, 4), mode=("wrap", mode, "constant"), cval=-4, origin=(0, 1, -2))
@@ -96,7 +103,7 @@ def test_complex_images_and_weights(rng):
     agree("uniform_filter", both, 2)
 
 
-def test_narrow_floats_round_once_for_each_axis(rng):
+def test_narrow_floats_round_once_for_each_axis(rng, tiles):
     image = rng.random((20, 40), "f4")
     for dtype in (np.float16, cx.bfloat16):
         narrow = image.astype(dtype)
@@ -129,7 +136,7 @@ def test_output_may_be_the_input_or_a_view(rng):
     assert_same(device, expected)
 
 
-def test_kernels_and_builds(rng):
+def test_kernels_and_builds(rng, tiles):
     image = cx.asarray(rng.random((50, 70), "f4"))
     assert kernels_of(ours.gaussian_filter, image * 2 + 1, 2) == 2
     assert kernels_of(ours.sobel, image) == kernels_of(ours.laplace, image) == 1
@@ -137,6 +144,16 @@ def test_kernels_and_builds(rng):
     with cx.profile() as profile:
         ours.gaussian_filter(other * 2 + 1, 2.1, mode="wrap")
     assert not profile.compiles
+
+
+def test_small_arrays_get_the_same_bits_and_build_nothing_for_new_weights(rng, monkeypatch):
+    image = cx.asarray(rng.random((30, 40), "f4"))
+    small = ours.gaussian_filter(image, 0.7)
+    with cx.profile() as profile:
+        ours.gaussian_filter(image, 1.5)
+    assert not profile.compiles
+    monkeypatch.setattr(methods, "FEW_PIXELS", 0)
+    assert_same(ours.gaussian_filter(image, 0.7), small.get())
 
 
 def test_repeated_calls_and_jit_see_new_values(rng):

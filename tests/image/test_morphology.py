@@ -44,6 +44,7 @@ def test_lines_channels_and_bools(rng):
     agree("maximum_filter1d", image, 2)
     agree("grey_closing", image, footprint=morphology.disk(12), axes=(0, 1))
     agree("white_tophat", image > 9000, size=2)
+    agree("black_tophat", image[0] > 9000, structure=np.ones((2, 2)), output="f4")
 
 
 def test_nan_wins_under_a_structure():
@@ -83,6 +84,16 @@ def test_holes_and_propagation(rng, connectivity):
     volume = rng.random((6, 20, 30)) < 0.6
     agree("binary_fill_holes", volume, structure, axes=(0, 2))
     agree("binary_fill_holes", volume)
+
+
+def test_filling_holes_takes_few_kernels_and_works_under_jit():
+    maze = np.zeros((41, 41), bool)
+    maze[1:-1:2, 1:-1] = maze[:, [0, -1]] = maze[-1] = True
+    maze[3::4, -2], maze[1::4, 1] = False, False
+    with cx.profile() as profile:
+        agree("binary_fill_holes", maze)
+    assert len(profile.kernels) < 20
+    assert_same(cx.jit(ours.binary_fill_holes)(cx.asarray(~maze)), ndimage.binary_fill_holes(~maze))
 
 
 def test_a_structure_without_its_centre():

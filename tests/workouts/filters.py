@@ -1,9 +1,13 @@
+from unittest.mock import patch
+
 import numpy as np
 from scipy import ndimage
 
 import clarray_ext as cx
+from clarray_ext.image import methods
 
 
+@patch.object(methods, "FEW_PIXELS", 0)
 def run(rng):
     image, ring = rng.integers(0, 99, (9, 21), "u1"), np.hypot(*np.ogrid[-12:13, -12:13]) < 12
     for name, dtype, settings in [

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...array import CLArray, asnumpy
-from ...base.dtypes import BOOL
+from ...base.dtypes import BOOL, UINT32
 from ...image.arguments import as_image
 from ...image.methods import select
 from ...image.window import Window
-from ...routines.creation import full_like, zeros_like
+from ...kernels.spatial.least import NOTHING, least
+from ...routines.creation import full_like, zeros, zeros_like
 from .._names import routine
 from .arguments import ArgumentError, Output, checked_axes, per_axis, spread
+from .labelling import label
 from .windows import full_shape, masked
 
 __all__ = [
@@ -72,6 +74,14 @@ class Step(NamedTuple):
         """A window that holds its own pixel only ever clears pixels, or only sets them."""
         return self.window is None or self.window.mask is None or self.window.as_array()[self.window.before]
 
+    @property
+    def joins_neighbours(self) -> bool:
+        """Whether it is a structure for `label`: its own pixel, and neighbours that reach back."""
+        window = self.window
+        return bool(
+            window and window == window.mirrored() and max(window.shape, default=0) == 3 and self.is_monotonic
+        )
+
     def repeat(self, image: CLArray, iterations: Any) -> CLArray:
         """Fewer than one iteration means until nothing changes."""
         try:
@@ -79,12 +89,23 @@ class Step(NamedTuple):
         except TypeError:
             raise TypeError(f"iterations parameter should be an integer, not {iterations!r}") from None
         if iterations < 1 and image.size:
-            return self._settle(image)
+            return self._flood(image) if self.joins_neighbours else self._settle(image)
         if iterations > 1 and self.window and self.window.mask is None and self.mask is None:
             return self._replace(window=_grown(self.window, iterations, image.shape))(image)
         for _ in range(max(iterations, 1)):
             image = self(image)
         return image
+
+    def _flood(self, image: CLArray) -> CLArray:
+        """What steps end in: a connected part of the mask changes whole if one step reaches any of it."""
+        assert self.window is not None
+        mask = full_like(image, True) if self.mask is None else self.mask
+        structure = np.pad(self.window.as_array(), [((3 - n) // 2,) * 2 for n in self.window.shape])
+        labels, _ = label(mask, structure)
+        reached: Any = np.where(mask & (self(image) == self.dilates), labels, -1)
+        marks = least(reached._value(), image.size + 1, [zeros((), UINT32)._value()])
+        is_flooded = np.take(CLArray._of(marks), labels, mode="clip") != NOTHING
+        return image | is_flooded if self.dilates else image & ~is_flooded
 
     def _settle(self, image: CLArray) -> CLArray:
         batch = 1

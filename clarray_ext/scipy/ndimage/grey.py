@@ -47,10 +47,14 @@ class Element(NamedTuple):
         return self._extreme(image, HIGHEST, window, self.heights[::-1], dtype)
 
     def open(self, image: CLArray, dtype: DType) -> CLArray:
-        return self.dilate(self.erode(image, image.dtype), dtype)
+        return self.dilate(self.erode(image, self._halfway(image)), dtype)
 
     def close(self, image: CLArray, dtype: DType) -> CLArray:
-        return self.erode(self.dilate(image, image.dtype), dtype)
+        return self.erode(self.dilate(image, self._halfway(image)), dtype)
+
+    def _halfway(self, image: CLArray) -> DType:
+        """SciPy's bool is a byte, which keeps the heights that are added to it."""
+        return UINT8 if image.dtype == BOOL and self.heights is not None else image.dtype
 
     def _extreme(
         self, image: CLArray, combine: str, window: Window, added: np.ndarray, dtype: DType
