@@ -54,6 +54,10 @@ COUNTS = {
         ],
     ),
     "negative_binomial": (stats.nbinom, [(5, 0.3), (0.01, 1e-3), (1e6, 0.9999)]),
+    "hypergeometric": (
+        lambda good, bad, taken: stats.hypergeom(good + bad, good, taken),
+        [(15, 20, 12), (1, 1, 1), (900, 2, 850), (3, 10**8, 10**6), (40000, 9000, 3000)],
+    ),
     "geometric": (stats.geom, [(0.3,), (0.995,), (1e-12,)]),
     "logseries": (stats.logser, [(0.6,), (0.01,), (0.999,)]),
     "zipf": (stats.zipf, [(2,), (8,), (1.5,)]),
@@ -137,6 +141,7 @@ def test_degenerate_parameters():
     assert_same(rng.gamma([0, nan, np.inf]), np.array([0, nan, np.inf]))
     assert_same(rng.vonmises(1, [nan, np.inf]), np.array([nan, 1]))
     assert (rng.weibull(0), rng.logseries(0), rng.zipf(np.inf), rng.negative_binomial(3, 1)) == (0, 1, 1, 0)
+    assert rng.hypergeometric([0, 5, 5, 0], [0, 0, 3, 4], [0, 2, 8, 2]).tolist() == [0, 2, 5, 0]
     assert type(rng.poisson()) is int and type(rng.beta(1, 2)) is float
     assert rng.poisson(cx.zeros((0, 3))).shape == (0, 3) and rng.dirichlet([], 2).shape == (2, 0)
     assert rng.dirichlet([0, 1e-320, 0]).tolist() == [0, 1, 0] and rng.multinomial(4, [0.2]).tolist() == [4]
@@ -185,6 +190,7 @@ def test_a_covariance_may_be_singular_but_not_negative():
         *((name, (1, -1)) for name in "beta f gamma gumbel logistic wald vonmises binomial".split()),
         ("poisson", (np.nan,)),
         ("poisson", (1e19,)),
+        ("hypergeometric", (1, 2, 4)),
         ("binomial", (-1, 0.5)),
         ("binomial", (1, np.nan)),
         ("negative_binomial", (1, 0)),
@@ -231,7 +237,7 @@ def test_later_draws_keep_the_values_that_they_had_after_a_fallback():
             call(rng)
         return rng.integers(2**40, size=3).tolist()
 
-    expected = after(lambda rng: rng.hypergeometric(5, 6, 3))
+    expected = after(lambda rng: rng.multivariate_hypergeometric([5, 6], 3))
     assert after(lambda rng: rng.beta([1, 2], 3)) == expected
     assert after(lambda rng: rng.multinomial(3, [1.0])) == expected
     with masked_context(float64=False):

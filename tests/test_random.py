@@ -138,11 +138,11 @@ def test_the_legacy_functions():
 
 def test_other_distributions_fall_back_repeatably():
     with cx.options(fallback="ignore"):
-        one, other = (cx.random.default_rng(1).hypergeometric(5, 6, 3, 9) for _ in range(2))
+        one, other = (cx.random.default_rng(1).multivariate_hypergeometric([5, 6], 3, 9) for _ in range(2))
         assert_same(one, other.get())
         assert cx.random.default_rng(1).choice(["a", "a"]) == "a"
-    with cx.options(fallback="raise"), pytest.raises(TypeError, match=r"numpy\.random\.hypergeometric"):
-        cx.random.hypergeometric(5, 6, 3, 9)
+    with cx.options(fallback="raise"), pytest.raises(TypeError, match=r"numpy\.random\.tomaxint"):
+        cx.random.RandomState(0).tomaxint(9)
 
 
 @pytest.mark.parametrize("count", [2**31 + 1, 2**32 - 1, 2**63 - 1])

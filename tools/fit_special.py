@@ -46,6 +46,18 @@ FITS = {
         (0.19, 0.64),
         0.375,
     ),
+    "gamma_near": (
+        "(gamma(1 + t) - 1) / t / (t - 1), of t - 0.5",
+        lambda t: (mp.gamma(1 + t) - 1) / t / (t - 1),
+        (0, 1 - 1e-9),
+        0.5,
+    ),
+    "gamma_far": (
+        "gamma(x) exp(x) / x^(x - 0.5), of 1 / x",
+        lambda u: mp.exp(mp.loggamma(1 / u) + 1 / u + (1 / u - 0.5) * mp.log(u)),
+        (0, 1 / 24),
+        0,
+    ),
     "digamma_near": (
         "digamma(x) / (x - its root), of x - 1.5",
         lambda x: mp.digamma(x) / (x - DIGAMMA_ROOT),

@@ -10,18 +10,20 @@ from ..base.integers import next_power_of_two
 from ..base.tracing import derive
 from ..routines.creation import full
 from .arguments import fitted_shape, negative, one_draw, plain, reals, refuse, shape_of
-from .samplers import BINOMIAL, GAMMA, POISSON, ZIPF
+from .samplers import BINOMIAL, GAMMA, HYPERGEOMETRIC, POISSON, ZIPF
 from .stream import Stream
 
 LARGEST_MEAN = 2.0**63 - 10 * 2.0**31.5  # ten standard deviations within int64
 
 
-def _trials(n: Any) -> Any:
+def _whole(n: Any) -> Any:
     if not isinstance(n, CLArray) and not np.ndim(n):
         return derive(int, n)
     n = asarray(n)
     if n.dtype.kind not in "biu":
-        raise TypeError(f"Cannot cast n from {n.dtype!r} to dtype('int64') according to the rule 'safe'")
+        raise TypeError(
+            f"Cannot cast a count from {n.dtype!r} to dtype('int64') according to the rule 'safe'"
+        )
     return n.astype(INT64, copy=False)
 
 
@@ -40,7 +42,7 @@ def poisson(stream: Stream, lam: Any = 1.0, size: Any = None) -> Any:
 
 @one_draw
 def binomial(stream: Stream, n: Any, p: Any, size: Any = None) -> Any:
-    n, (p,) = _trials(n), reals(p)
+    n, (p,) = _whole(n), reals(p)
     refuse(_no_probability("p", p) | negative(n=n))
     return plain(stream.draw(BINOMIAL, shape_of(size, n, p), p, n), size)
 
@@ -61,6 +63,17 @@ def negative_binomial(stream: Stream, n: Any, p: Any, size: Any = None) -> Any:
 
 
 @one_draw
+def hypergeometric(stream: Stream, ngood: Any, nbad: Any, nsample: Any, size: Any = None) -> Any:
+    good, bad, taken = map(_whole, (ngood, nbad, nsample))
+    refuse(
+        negative(ngood=good, nbad=bad, nsample=taken)
+        | {"ngood and nbad must be less than 2**52": (good >= 2**52) | (bad >= 2**52)}
+        | {"ngood + nbad < nsample": good + bad < taken}
+    )
+    return plain(stream.draw(HYPERGEOMETRIC, shape_of(size, good, bad, taken), good, bad, taken), size)
+
+
+@one_draw
 def zipf(stream: Stream, a: Any, size: Any = None) -> Any:
     (a,) = reals(a)
     refuse({"a <= 1 or a contains NaNs": (a <= 1) | (a != a)})
@@ -70,7 +83,7 @@ def zipf(stream: Stream, a: Any, size: Any = None) -> Any:
 @one_draw
 def multinomial(stream: Stream, n: Any, pvals: Any, size: Any = None) -> Any:
     """The trials are split between halves of the outcomes, and so on down, which takes few steps."""
-    n, p = _trials(n), asarray(pvals, FLOAT64)
+    n, p = _whole(n), asarray(pvals, FLOAT64)
     if not p.ndim or not p.shape[-1]:
         raise ValueError("pvals must have at least 1 dimension, and the last must be greater than 0")
     *batch, outcomes = p.shape

@@ -47,6 +47,12 @@ INLINE $T stirling_error_$T($T z) {
     return z > 3 ? series : z > 2 ? ($T)0.02767792568499834 : z > 1 ? ($T)0.0413406959554093 : 0.08106146679532726;
 }
 
+// log((k + step)! / k!) + step - step * log(k + 1) + stirling_error(k + 1). Its callers sum several, in which
+// the terms that were added either cancel or are the same for every candidate.
+INLINE $T factorial_gain_$T($T k, $T step) {
+    return (k + step + 0.5) * log1p(step / (k + 1)) + stirling_error_$T(k + step + 1);
+}
+
 // For small means: how many terms of the distribution a uniform number outlasts. `rest` is that number over
 // the first term. Term k + 1 is term k times (ratio - k * fall) / (k + 1), and nothing is divided.
 INLINE long$N count_up_$T($T rest, $T ratio, $T fall) {
@@ -110,10 +116,7 @@ INLINE long$N binomial_$T($T chance, long$N trials, long$N place, ulong draw, ul
             $T step = floor((2 * steep + b) * u + (mean - mode + 0.5));
             $S accepted = edge >= 0.07 && v <= sure, unsure = !accepted && step >= -mode && step <= others;
             if (any_$T(going && unsure)) {
-                $T hits = mode + step, misses = others - step;
-                $T density = exp(
-                    step * tilt - (hits + 0.5) * log1p(step / (mode + 1)) - (misses + 0.5) * log1p(-step / (others + 1))
-                    + at_mode - stirling_error_$T(hits + 1) - stirling_error_$T(misses + 1));
+                $T density = exp(step * tilt + at_mode - factorial_gain_$T(mode, step) - factorial_gain_$T(others, -step));
                 accepted = accepted || (unsure && v * scale * edge <= density * (steep + b * edge));
             }
             found = going && accepted ? step : found;
@@ -122,6 +125,30 @@ INLINE long$N binomial_$T($T chance, long$N trials, long$N place, ulong draw, ul
         count = mean >= 10 ? convert_long$N(mode) + convert_long$N(found) : count;
     }
     return chance > 0.5 ? trials - count : count;
+}
+
+// Stadlober, "The ratio of uniforms approach for generating discrete random variates", 1990. The four counts
+// are those of the good and the bad, taken and left, at the mode.
+INLINE long$N hypergeometric_$T($T good, $T bad, $T taken, long$N place, ulong draw, ulong key) {
+    $T all = good + bad, mean = taken * (good / all), variance = mean * (bad / all) * ((all - taken) / (all - 1));
+    $T least = fmax(taken - bad, ($T)0), most = fmin(taken, good), found = 0;
+    $T mode = clamp(floor((taken + 1) * (good + 1) / (all + 2)), least, most);
+    $T good_left = good - mode, bad_taken = taken - mode, bad_left = bad - bad_taken;
+    $T width = 1.7155277699214135 * sqrt(variance + 0.5) + 0.8989161620588988;
+    $T tilt = log((good_left + 1) * (bad_taken + 1) / ((mode + 1) * (bad_left + 1)));
+    $T at_mode = stirling_error_$T(mode + 1) + stirling_error_$T(good_left + 1) + stirling_error_$T(bad_taken + 1)
+        + stirling_error_$T(bad_left + 1);
+    $S going = least < most;
+    ATTEMPTS($T, going) {
+        bits$N x = philox$N(PLACE_OF(attempt), draw, key);
+        $T u = inside_$T(x.a, x.b), step = floor(mean - mode + 0.5 + width * (inside_$T(x.c, x.d) - 0.5) / u);
+        $T density = exp(step * tilt + at_mode - factorial_gain_$T(mode, step) - factorial_gain_$T(good_left, -step)
+            - factorial_gain_$T(bad_taken, -step) - factorial_gain_$T(bad_left, step));
+        $S accepted = mode + step >= least && mode + step <= most && u * u <= density;
+        found = going && accepted ? step : found;
+        going = going && !accepted;
+    }
+    return convert_long$N(mode + found);
 }
 
 // Devroye, "Non-uniform random variate generation", 1986, X.6, for the values that int64 holds.

@@ -9,7 +9,7 @@ _HELPERS = PHILOX, ANY_LANE, read_source(__file__, "rejection.cl")
 
 
 def _by_rejection(name: str, result: DType, *parameters: DType) -> Op:
-    names = (*("x", "y")[: len(parameters)], "place", "draw", "key")
+    names = (*("x", "y", "z")[: len(parameters)], "place", "draw", "key")
     return Op(
         name,
         (*parameters, INT64, Uniform(UINT64), Uniform(UINT64)),
@@ -25,5 +25,6 @@ def _by_rejection(name: str, result: DType, *parameters: DType) -> Op:
 GAMMA = {dtype: _by_rejection("gamma", dtype, dtype) for dtype in (FLOAT32, FLOAT64)}
 POISSON = _by_rejection("poisson", INT64, FLOAT64)
 BINOMIAL = _by_rejection("binomial", INT64, FLOAT64, INT64)
+HYPERGEOMETRIC = _by_rejection("hypergeometric", INT64, FLOAT64, FLOAT64, FLOAT64)
 ZIPF = _by_rejection("zipf", INT64, FLOAT64)
 VON_MISES = _by_rejection("von_mises", FLOAT64, FLOAT64)

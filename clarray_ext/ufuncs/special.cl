@@ -10,6 +10,24 @@ INLINE $T inverse_erf_$T($T x, $T rest) {
     return y;
 }
 
+// Below 24 it multiplies up from the fractional part, so that whole numbers give exact factorials.
+INLINE $T gamma_function_$T($T x) {
+    $T a = fabs(x), t = a - floor(a), y = 1 + t * (t - 1) * gamma_near_$T(t - 0.5$K), root = 1;
+    $T factor = a < 24 ? a - 1 : 0;
+    for (; any_$T(factor >= 1); factor -= 2) y *= factor >= 2 ? factor * (factor - 1) : factor >= 1 ? factor : 1;
+    if (any_$T(a >= 24)) {  // Stirling's power, as two factors that do not overflow
+        $T b = min(a, ($T)($BITS == 32 ? 45 : 200));
+        root = a >= 24 ? pow(b, b / 2 - 0.25$K) : 1;
+        y = a >= 24 ? root * exp(-b) * gamma_far_$T(1 / b) : y;
+    }
+    $T result = a < 1 ? y / x : y * root;
+    if (any_$T(x < 0)) {
+        $T reflected = M_PI$P / sinpi(x) / (a < 1 ? y : y * a) / root;
+        result = x < 0 ? x == floor(x) ? NAN : reflected : result;
+    }
+    return result;
+}
+
 INLINE $T digamma_$T($T x) {
     $T a = x < 0 ? -x : x, u = 1 / a, y = 0;
     if (any_$T(a < 2)) {

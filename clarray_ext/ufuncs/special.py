@@ -45,7 +45,7 @@ SPECIAL: dict[str, Code] = {
         """,
         4 * TRANSCENDENTAL,
     ),
-    "gamma": math("x < 0 && x == floor(x) ? NAN : tgamma(x)", 4 * TRANSCENDENTAL),
+    "gamma": _fitted("gamma_function_$T(x)"),
     "psi": _fitted("digamma_$T(x)"),
     "erfinv": _fitted("inverse_erf_$T(x, (1 - x) * (1 + x))"),
     "erfcinv": _fitted("inverse_erf_$T(1 - x, x * (2 - x))"),

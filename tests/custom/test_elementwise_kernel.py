@@ -108,7 +108,7 @@ def test_a_raw_input_is_read_as_it_was_at_the_call():
 
 def test_outputs_that_are_passed_keep_what_is_not_assigned():
     kernel = cx.ElementwiseKernel(
-        "T x", "T a, T b", "if (x == 1) continue; a += x; if (x == 2) return; b = a"
+        "T x", "T a, T b", "if (x == 1) continue; a += x; if (x == 2) return; else b = a"
     )
     both = cx.full((2, 4), 10)
     a, _ = kernel(cx.arange(4), both[0], both[1, ::-1])

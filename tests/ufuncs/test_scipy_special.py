@@ -26,6 +26,7 @@ def values(rng, dtype, low, high):
     ("name", "low", "high"),
     [
         ("gamma", -30, 34),
+        ("gamma", -170, 172),
         ("digamma", 0, 40),
         ("erfinv", -1, 1),
         ("erfcinv", 0, 2),

@@ -99,7 +99,7 @@ class Unit:
                 *(f'#pragma push_macro("{name}")\n#undef {name}' for name in fenced),
                 # A chain may hold the same unit in several of its steps.
                 *(f"#define {name} _JOIN({name}{suffix}, CHAIN_STEP)" for name in sorted(declared - unsafe)),
-                ours + located("preamble", preamble) + "#define return goto _done;",
+                ours + located("preamble", preamble) + "#define return goto _done",
                 *(f"{head} {{{_body(function)}}}" for head, function in zip(heads, functions, strict=True)),
                 *(f'#undef {name}\n#pragma pop_macro("{name}")' for name in fenced),
                 "#pragma OPENCL FP_CONTRACT OFF",  # in case the preamble turned it on
