@@ -22,7 +22,7 @@ from ..ufuncs.reduction import reduced_axes
 from .user_kernel import UserKernel, delivered
 
 _C_TYPES = {users_type(dtype): dtype for dtype in SUPPORTED if not is_narrow(dtype)}
-_C_TYPES |= {dtype.name: dtype for dtype in _C_TYPES.values()}
+_C_TYPES |= {dtype.name: dtype for dtype in SUPPORTED}
 _C_TYPES |= {f"{dtype.name}_t": dtype for dtype in SUPPORTED if dtype.kind in "iu"}
 _C_TYPES |= {f"unsigned {name[1:]}": _C_TYPES[name] for name in ("uchar", "ushort", "uint", "ulong")}
 _C_TYPES |= {"long long": INT64, "unsigned long long": UINT64}
