@@ -1,5 +1,7 @@
 """Writes a loader's C functions."""
 
+from collections.abc import Callable
+
 from ..base.dtypes import UINT16, c_type, is_narrow, memory_type
 from .casts import to_bits_op
 from .loader import ALIGNED, REVERSED, SAME, STRIDED, Structure, Walk
@@ -35,7 +37,7 @@ def _block(head: str, lines: list[str]) -> list[str]:
 class _Emitter:
     def __init__(self, source: Source, structure: Structure) -> None:
         self.source, self.structure = source, structure
-        self.name, self.lanes = structure.name, structure.lanes
+        self.name, self.lanes, self.channels = structure.name, structure.lanes, structure.channels
         self.last = len(structure.ranks) - 1
         self.indices = [f"i{group}" for group in range(len(structure.ranks))]
         self.axes = [[f"c{g}_{axis}" for axis in range(rank)] for g, rank in enumerate(structure.ranks)]
@@ -49,12 +51,16 @@ class _Emitter:
     def _index_parameters(self, count: int | None = None) -> list[str]:
         return [f"index_t {index}" for index in self.indices[:count]]
 
+    def _extent(self, group: int, axis: int) -> str:
+        is_last = group == self.last and axis == len(self.axes[group]) - 1
+        return str(self.channels) if is_last and self.channels else f"{self.name}_n{group}_{axis}"
+
     def _split(self, group: int) -> list[str]:
         """Statements that turn a group's flat index into a coordinate for each merged axis."""
         axes, index = self.axes[group], self.indices[group]
         lines = [f"index_t {axes[-1]} = {index};"] if axes else []
         for axis in range(len(axes) - 1, 0, -1):
-            extent, outer, inner = f"{self.name}_n{group}_{axis}", axes[axis - 1], axes[axis]
+            extent, outer, inner = self._extent(group, axis), axes[axis - 1], axes[axis]
             lines.append(f"index_t {outer} = (uindex_t){inner} / {extent}; {inner} -= {outer} * {extent};")
         return lines
 
@@ -71,7 +77,8 @@ class _Emitter:
     def _either_way(self, even: bool, whole: list[str], before: list[str], each: list[str]) -> list[str]:
         """Whole vectors where the lanes lie evenly, else one lane at a time, at the index `at`.
 
-        An access that is not `even` across the last group's axes also breaks at the end of each row.
+        An access that is not `even` across the last group's axes also breaks at the end of each row. With
+        channels, a row is the last two axes, and `whole` has to come from `_by_channel`.
         """
         if self.lanes == 1:
             return [*([] if even else self._split(self.last)), *whole]
@@ -83,15 +90,37 @@ class _Emitter:
         ]
         lines, condition = [], "full"
         if not even:
-            extents = [f"{self.name}_n{self.last}_{axis}" for axis in range(len(axes))]
+            extents = [self._extent(self.last, axis) for axis in range(len(axes))]
             lines = self._split(self.last)
-            condition += f" && {axes[-1]} + {self.lanes} <= {extents[-1]}"
+            if not self.channels:
+                condition += f" && {axes[-1]} + {self.lanes} <= {extents[-1]}"
+            elif len(axes) > 2:
+                condition += (
+                    f" && {axes[-2]} + ({axes[-1]} + {self.lanes - 1}) / {self.channels} < {extents[-2]}"
+                )
             each.append(f"index_t carry = at + 1 < {length};")
             for axis, extent in reversed(list(zip(axes, extents, strict=True))[1:]):
                 each.append(f"{axis} += carry; carry = {axis} == {extent}; {axis} = carry ? 0 : {axis};")
             each.append(f"{axes[0]} += carry;")
         by_lane = [*before, *_block(f"EACH_LANE({self.lanes})", each)]
         return [*lines, *_block(f"if ({condition})", whole), *_block("else", by_lane)]
+
+    def _by_channel(self, statements: Callable[[int], list[str]]) -> list[str]:
+        """A case for each channel that a vector can start at. In each, the lanes lie at constant places."""
+        cases = [_block(f"case {first}:", [*statements(first), "break;"]) for first in range(self.channels)]
+        cases[-1][0] = "default: {"
+        return _block(f"switch ({self.axes[-1][-1]})", [line for case in cases for line in case])
+
+    def _lane_offsets(self, walk: Walk, first: int) -> list[int | str]:
+        """From the first pixel's channel 0, for a vector that starts at its channel `first`."""
+        places = [divmod(first + lane, self.channels) for lane in range(self.lanes)]
+        pixel_step, channel_step = walk.inner[-2:]
+        if all(step.lstrip("-").isdigit() for step in walk.inner[-2:]):
+            return [pixel * int(pixel_step) + channel * int(channel_step) for pixel, channel in places]
+        return [f"{pixel} * {pixel_step} + {channel} * {channel_step}" for pixel, channel in places]
+
+    def _pixel(self, walk: Walk, row: str) -> str:
+        return _sum([row, *_products(self.axes[-1][:-1], walk.inner[:-1])])
 
     # Loading
 
@@ -140,10 +169,33 @@ class _Emitter:
             after.append(f"m{k} = {self.source.pack(walk.dtype, self.lanes)}(lanes{k});")
         if not whole:
             return always
+        if self.channels and not even:
+            whole = self._by_channel(lambda first: [self._read_channels(k, first) for k in numbers])
         lines = self._either_way(even, whole, before, each)
         if self.lanes > 1:
             lines[-1:-1] = [f"    {line}" for line in after]
         return always + lines
+
+    def _read_channels(self, k: int, first: int) -> str:
+        """If the lanes lie close together, two loads fetch them all, and the compiler makes one shuffle."""
+        source, walk, lanes = self.source, self.structure.loads[k], self.lanes
+        pixel, offsets = self._pixel(walk, f"row{k}"), self._lane_offsets(walk, first)
+        join, known = source.join(walk.dtype, lanes), [n for n in offsets if isinstance(n, int)]
+        if walk.buffer is None:
+            steps = ", ".join(f"({c_type(walk.dtype)})({offset})" for offset in offsets)
+            return f"m{k} = {self._read(walk, pixel)} + {join}({steps});"
+        if not known or not lanes <= max(known) + 1 - min(known) <= 2 * lanes:
+            return (
+                f"m{k} = {join}({', '.join(self._read(walk, f'{pixel} + {offset}') for offset in offsets)});"
+            )
+        low, high = min(known), max(known) + 1 - lanes
+        load, unpack = source.load(walk.dtype, lanes), source.unpack(walk.dtype, lanes)
+        picks = ", ".join(f"low{k}[{n - low}]" if n < low + lanes else f"high{k}[{n - high}]" for n in known)
+        return (
+            f"{source.type(walk.dtype)} low{k}[{lanes}], high{k}[{lanes}]; "
+            f"{unpack}({load}({walk.buffer}, {pixel} + {low}), low{k}); "
+            f"{unpack}({load}({walk.buffer}, {pixel} + {high}), high{k}); m{k} = {join}({picks});"
+        )
 
     def _count(self, walk: Walk, row: str) -> str:
         """An index operand, with no branch, so that what depends on it alone can leave a loop over rows."""
@@ -211,7 +263,14 @@ class _Emitter:
             value, dtype = "bits", UINT16
         unpack = [f"{source.type(dtype)} lanes[{lanes}]; {source.unpack(dtype, lanes)}({value}, lanes);"]
         write = source.store(dtype)
-        if walk.mode in (SAME, STRIDED):
+        if self.channels and len(walk.inner) > 1:
+
+            def writes(first: int) -> list[str]:
+                pixel, offsets = self._pixel(walk, "row"), self._lane_offsets(walk, first)
+                return [f"{write}({walk.buffer}, {pixel} + {n}, lanes[{k}]);" for k, n in enumerate(offsets)]
+
+            whole = [*unpack, *self._by_channel(writes)]
+        elif walk.mode in (SAME, STRIDED):
             step = walk.inner[-1]
             each = f"UNROLL EACH({lanes}) {write}({walk.buffer}, {element} + lane * {step}, lanes[lane]);"
             whole = [*unpack, each]

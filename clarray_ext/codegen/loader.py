@@ -10,9 +10,13 @@ from ..base.dtypes import DType
 from ..base.layout import Shape, merge_axes
 from ..base.tracing import pin
 from ..cl.device import Device
+from . import limits
 from .lowering import SCALAR, VECTOR, Access, Flow, Step
 
 MAX_LANES = 16
+MAX_CHANNELS = (
+    4  # a CPU's kernel for a large array is built for a last axis this short, and strides this small
+)
 
 # How the lanes of one vector lie in memory.
 SAME, ALIGNED, UNIT, REVERSED, STRIDED = "same", "aligned", "unit", "reversed", "strided"
@@ -24,7 +28,7 @@ ANYWHERE = "anywhere"
 
 
 class Walk(NamedTuple):
-    """An access without its numbers. Strides are C text: "0", "1" or a parameter's name."""
+    """An access without its numbers. Strides are C text: a small number or a parameter's name."""
 
     buffer: str | None
     dtype: DType
@@ -46,6 +50,7 @@ class Structure(NamedTuple):
     stores: tuple[Walk, ...]
     has_lead: bool
     has_address: bool
+    channels: int  # the extent of the last axis, if it is a constant; or else 0
 
 
 @dataclass
@@ -119,9 +124,15 @@ def make_loader(
             return not has_lead and in_phase(k) and extents[-1] % lanes == 0
         return not device.is_cpu and in_phase(k, len(flow.accesses) if has_lead else None)
 
+    channels = 0
+    if device.is_cpu and lanes > 1 and len(extents) > 1 and prod(flow.shape) >= limits.LARGE:
+        channels = pin(extents[-1]) if extents[-1] <= MAX_CHANNELS else 0
+
     def parameter(label: str, value: int) -> str:
         if value in (0, 1):
             return "1" if value else "0"
+        if channels and label[0] == "t" and abs(value) <= MAX_CHANNELS:
+            return str(pin(value))
         sizes[f"{name}_{label}"] = value
         return f"{name}_{label}"
 
@@ -162,6 +173,7 @@ def make_loader(
         tuple(walks[count:]),
         bool(has_lead),
         has_address,
+        channels,
     )
     nbytes = flow.nbytes + sum(store.footprint(flow.shape) for store in stores)
     return Loader(structure, sizes, nbytes, nbytes + prod(flow.shape) * (flow.cost // 4), flow, stores)

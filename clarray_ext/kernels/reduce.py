@@ -32,6 +32,7 @@ from . import spans
 from .states import Reducer, state_code
 
 SHORT_RUN = 16  # a reduced run shorter than this is not worth lanes of its own
+MAX_WINDOW = 256  # nor, on a CPU, is a window of up to this many elements, whose rows are short or overlap
 MIN_STEPS = 8  # that a GPU thread takes before sharing an output with another is worth it
 GROUPS_PER_UNIT = 16  # enough work-groups to keep a GPU's compute unit busy to the end
 GPU_WIDTH = 32  # threads side by side across outputs: one warp
@@ -139,6 +140,9 @@ def _plan_pass(layout: Layout, reducer: Reducer, axes: Shape, resumes: bool, dev
     along = not reducer.ordered and bool(
         outputs == 1 or (length >= SHORT_RUN and all(a in axes for a in moving[-1:]))
     )
+    if along and moving and device.is_cpu and length <= MAX_WINDOW and outputs >= FEW_OUTPUTS:
+        slides = any(layout.strides[axis] == 1 and shape[axis] >= SHORT_RUN for axis in kept)
+        along = not (slides or shape[moving[-1]] < SHORT_RUN)
     lanes, is_brief = vector_lanes(device, layout.dtype.itemsize), layout.nbytes <= LAUNCH_BYTES
     if not along:
         lanes = min(lanes, next_power_of_two(outputs))
