@@ -1,5 +1,6 @@
 """The driver's error codes, as exceptions that say what to do."""
 
+from math import prod
 from typing import Any
 
 import pyopencl as cl
@@ -33,7 +34,7 @@ def refusal(error: Any, kernel: Kernel, device: Device, no_memory: MemoryError) 
     query = kernel.handle.get_work_group_info
     most = query(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
     local_bytes = query(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device.handle)
-    if kernel.group[0] > most:
+    if prod(kernel.group or (1,)) > most:
         problem, claim = f"fits only {most} work-items in a group", f"max_group_size={most}"
     elif local_bytes > device.local_memory:
         problem = f"needs {local_bytes} bytes of local memory"

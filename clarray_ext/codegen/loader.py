@@ -14,9 +14,8 @@ from . import limits
 from .lowering import SCALAR, VECTOR, Access, Flow, Step
 
 MAX_LANES = 16
-MAX_CHANNELS = (
-    4  # a CPU's kernel for a large array is built for a last axis this short, and strides this small
-)
+# A CPU's kernel for a large array is built for a last axis this short, and strides this small.
+MAX_CHANNELS = 4
 
 # How the lanes of one vector lie in memory.
 SAME, ALIGNED, UNIT, REVERSED, STRIDED = "same", "aligned", "unit", "reversed", "strided"

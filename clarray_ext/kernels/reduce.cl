@@ -112,7 +112,7 @@ KERNEL {
             state mine = state_get(&lanes, lane);
 #if GROUP_SIZE > 1
             mine = team_total(mine, shared, team, ALONG ? 1 : width);
-            if (!ALONG && team > 1) SYNC();
+            if (!ALONG) SYNC();
 #endif
             if (member == 0 && k + lane < outputs)
 #if MEETS

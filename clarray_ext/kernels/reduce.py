@@ -70,8 +70,8 @@ def reduce(
     result = _result_layout(node.layout, reducer, axes, keepdims)
     if not node.layout.size:
         return fill(context, result, reducer.identity if result.size else 0)
-    # Fewer elements always take one pass.
-    if node.layout.size > CPU_SPAN and not _plan_pass(node.layout, reducer, axes, False, device).is_final:
+    may_split = node.layout.size > CPU_SPAN or not device.groups_can_meet  # a quick test, before planning
+    if may_split and not _plan_pass(node.layout, reducer, axes, False, device).is_final:
         return produce(_reduce_in_passes, result, (node, *more), reducer, axes)
     return _record_last_pass(result, (node, *more), reducer, axes, False)
 

@@ -173,3 +173,10 @@ def test_a_mean_a_norm_and_a_count_take_one_kernel(rng):
         with cx.profile() as profile:
             assert_same(function(device, axis=1), function(host, axis=1))
         assert len(profile.kernels) == 1
+
+
+@pytest.mark.parametrize("shape", [(20011,), (9001, 3), (70001,)])
+def test_work_groups_that_cannot_meet_take_another_pass(rng, shape):
+    host = random_array(rng, shape, "i4")
+    with masked_context(is_cpu=False, groups_can_meet=False, max_group_size=64):
+        assert_same(cx.asarray(host).sum(0), host.sum(0))
