@@ -35,6 +35,22 @@ def _indexed(length):
     return make
 
 
+def _runs(rng):
+    count = side() ** 2 // 4
+    return [np.arange(count) // 3001, rng.random(count, "f4")]
+
+
+def _added_at(xp, a, i, w):
+    xp.add.at(a := a.copy(), i, w)
+    return a
+
+
+def _assigned(xp, a, i, w):
+    a = a.copy()
+    a[i] = w[i]
+    return a
+
+
 def _embedding(rng):
     return [rng.random((32768, 1024), "f4"), rng.integers(0, 32768, side() ** 2 // 1024)]
 
@@ -64,6 +80,7 @@ _ordering("row lookup", _embedding, lambda xp, a, i: a[i], lambda xp, a, i: a[i]
 _ordering("random gather", _indexed(0), lambda xp, a, i, _: a[i], lambda xp, a, i, _: a[i])
 
 _sort("sort", _unit, 0)
+_sort("sort, 2^20", uniform(1, shape=lambda n: 1 << 20), 0)
 _sort("sort(axis=1)", _SQUARE, 1)
 _sort("sort, rows of 256", uniform(1, shape=lambda n: (n * n // 256, 256)), 1)
 _sort("sort, rows of 3", _THREES, 1)
@@ -72,6 +89,12 @@ _ordering(
     uniform(1, shape=lambda n: n * n // 4),
     lambda xp, a: xp.argsort(a, kind="stable"),
     lambda xp, a: xp.argsort(a, stable=True),
+)
+_ordering(
+    "top 10",
+    lambda rng: [rng.random(10**7, "f4")],
+    lambda xp, a: xp.sort(a[xp.argpartition(a, -10)[-10:]]),
+    lambda xp, a: xp.topk(a, 10).values.flip(0),
 )
 _ordering(
     "searchsorted",
@@ -96,6 +119,15 @@ _ordering(
     lambda xp, _, i, w: xp.bincount(i, w),
     lambda xp, _, i, w: xp.bincount(i, w.double()),
 )
+_ordering(
+    "weighted bincount, long runs",
+    _runs,
+    lambda xp, i, w: xp.bincount(i, w),
+    lambda xp, i, w: xp.bincount(i, w.double()),
+)
+_ordering("add.at", _indexed(0), _added_at, lambda xp, a, i, w: a.index_add(0, i, w))
+# Where an index repeats, CuPy and PyTorch let any of its values win, so here those are equal.
+_ordering("a[i] = v", _indexed(0), _assigned, lambda xp, a, i, w: a.index_put((i,), w[i]))
 _ordering(
     "convolve, 31 taps",
     lambda rng: [rng.random(side() ** 2 // 4, "f4"), rng.random(31, "f4")],

@@ -6,6 +6,10 @@ from typing import Any
 
 PTX_SHUFFLES, SUBGROUPS = "ptx_shuffles", "subgroups"
 PTX_MATRICES, PTX_WIDE_FLOAT64 = "ptx_matrices", "ptx_wide_float64"
+# A work-group that has started runs to its end whatever the others do, and they see its volatile stores.
+# So one may wait for another that started earlier.
+FORWARD_PROGRESS = "forward_progress"
+WIDE_ATOMICS = "wide_atomics"
 
 
 def _has_ptx(least_major: int) -> Callable[[Any], bool]:
@@ -22,6 +26,9 @@ _IS_OFFERED: dict[str, Callable[[Any], bool]] = {
     SUBGROUPS: lambda handle: (
         {"cl_intel_subgroups", "cl_intel_required_subgroup_size"} <= {*handle.extensions.split()}
     ),
+    # Intel's CPU runtime, the one with this extension, gives each running work-group a thread of the system.
+    FORWARD_PROGRESS: lambda handle: _has_ptx(7)(handle) or "cl_intel_vec_len_hint" in handle.extensions,
+    WIDE_ATOMICS: lambda handle: "cl_khr_int64_base_atomics" in handle.extensions,
     PTX_MATRICES: _has_ptx(8),
     PTX_WIDE_FLOAT64: _has_ptx(9),
 }
@@ -31,3 +38,8 @@ def offered(handle: Any) -> frozenset[str]:
     if os.environ.get("CLARRAY_FAST_FORMS") == "0":
         return frozenset()
     return frozenset(name for name, is_offered in _IS_OFFERED.items() if is_offered(handle))
+
+
+def warp_size(forms: frozenset[str]) -> int:
+    """The WARP of codegen/vendor/warp.cl, for a GPU's work-groups of a multiple of 32."""
+    return 32 if PTX_SHUFFLES in forms else 16 if SUBGROUPS in forms else 1

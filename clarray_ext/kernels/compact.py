@@ -9,6 +9,7 @@ from ..codegen.loader import make_loader, vector_lanes
 from ..codegen.lowering import lower
 from ..codegen.op import read_source
 from ..codegen.structure import BUFFER, Graph
+from ..codegen.vendor import COLLECTIVES
 from ..graph.host import download, upload
 from ..graph.launcher import compute, launch
 from ..graph.node import Node, computed
@@ -50,7 +51,7 @@ def _design(graph: Graph, dtype: DType, span: int, splits: int) -> Design:
         lanes = min(lanes, items)
     return Design(
         "count" if counts else "compact",
-        read_source(__file__, "group.cl") + read_source(__file__, "compact.cl"),
+        COLLECTIVES + read_source(__file__, "compact.cl"),
         groups=splits,
         group_size=group_size(device),
         loaders=[make_loader("a", flow, [range(len(flow.shape))], lanes, device)],

@@ -1,6 +1,5 @@
 // Counts how often each bin's number occurs in a span of a row. Other numbers are passed over.
-// With a CAPACITY the counters are in local memory. Otherwise the table starts as zeros, and `sharers`
-// groups use each part of it.
+// With a CAPACITY the counters are in local memory. Otherwise the table starts as zeros.
 
 // A CPU keeps several of each counter, so that a run of one number is not a chain of dependent stores.
 #define COPIES (IS_CPU && CAPACITY ? 4 : 1)
@@ -16,7 +15,7 @@ KERNEL {
     index_t row = group / splits, first = (group - row * splits) * span;
     index_t end = first + min(span, a_length - first);
     uint me = get_local_id(0);
-    global uint *table = (global uint *)out + group / sharers * bins;
+    global uint *table = (global uint *)out + group * bins;
 #if CAPACITY
     local uint counters[(CAPACITY + IS_CPU) * COPIES];
     for (uint bin = me; bin < (bins + IS_CPU) * COPIES; bin += GROUP_SIZE) counters[bin] = 0;

@@ -1,4 +1,4 @@
-"""The counting skeleton, behind histograms, radix sorts and selection."""
+"""The counting skeleton, behind histograms and radix sorts."""
 
 from functools import cache
 from math import prod
@@ -11,12 +11,14 @@ from ..codegen.loader import make_loader, vector_lanes
 from ..codegen.lowering import lower
 from ..codegen.op import Op, read_source
 from ..codegen.structure import BUFFER, Graph
+from ..codegen.vendor import COLLECTIVES
 from ..graph.launcher import compute, launch, launch_dropped
 from ..graph.node import Node, computed
-from ..graph.record import fill
+from ..graph.record import convert, fill
 from .reduce import reduce
 from .spans import group_size, share_out
 from .states import Reducer
+from .tally import tally
 
 CAPACITY = 1 << 12  # bins in local memory
 GPU_DEPTH = 2  # loads in flight for each thread
@@ -41,30 +43,30 @@ def count(numbers: Node, bins: int, row_axes: int = 0) -> Node:
     rows, length = prod(numbers.shape[:row_axes]), prod(numbers.shape[row_axes:])
     if not rows * length * bins:
         return fill(context, dense(INT64, (rows, bins)), 0)
-    own_tables = device.is_cpu or bins <= CAPACITY
-    span, splits = share_out(device, rows, length, LEAST_SPAN, max(LEAST_SPAN, 2 * bins * own_tables))
-    sharers = 1 if own_tables or length >= 2**32 else splits
-    return reduce(count_spans(numbers, bins, row_axes, span, splits, sharers), _TOTAL, (1,))
+    if bins > CAPACITY and not device.is_cpu and rows == 1:
+        dtype = UINT32 if length < 2**32 else INT64
+        table = tally("add", numbers, fill(context, dense(dtype, ()), 1), bins, dtype)
+        return convert(table, dense(INT64, (1, bins)))
+    span, splits = share_out(device, rows, length, LEAST_SPAN, max(LEAST_SPAN, 2 * bins))
+    return reduce(count_spans(numbers, bins, row_axes, span, splits), _TOTAL, (1,))
 
 
-def count_spans(numbers: Node, bins: int, row_axes: int, span: int, splits: int, sharers: int = 1) -> Node:
-    """The counts for each span of each row: uint32, of shape (rows, splits // sharers, bins)."""
+def count_spans(numbers: Node, bins: int, row_axes: int, span: int, splits: int) -> Node:
+    """The counts for each span of each row: uint32, of shape (rows, splits, bins)."""
     context, device = numbers.context, numbers.context.device
     launch_dropped(context)
-    layout = dense(UINT32, (prod(numbers.shape[:row_axes]), splits // sharers, bins))
+    layout = dense(UINT32, (prod(numbers.shape[:row_axes]), splits, bins))
     capacity = min(CAPACITY, device.local_memory // (32 if device.is_cpu else 8))
     if bins <= capacity:
         table = computed(context, layout)
     else:
         capacity = 0
         compute(table := fill(context, layout, 0))
-    launch(context, _design, (bins, row_axes, span, splits, sharers, capacity), [numbers], (table.buffer,))
+    launch(context, _design, (bins, row_axes, span, splits, capacity), [numbers], (table.buffer,))
     return table
 
 
-def _design(
-    graph: Graph, bins: int, row_axes: int, span: int, splits: int, sharers: int, capacity: int
-) -> Design:
+def _design(graph: Graph, bins: int, row_axes: int, span: int, splits: int, capacity: int) -> Design:
     device, layout = graph.device, graph.layout()
     dtype = UINT64 if layout.dtype.itemsize == 8 else UINT32  # negative numbers wrap out of range
     flow = lower(graph, dtypes=[dtype])
@@ -73,12 +75,12 @@ def _design(
     axes = [range(row_axes), [axis for axis in layout.memory_order() if axis >= row_axes]]
     return Design(
         "count",
-        read_source(__file__, "group.cl") + read_source(__file__, "count.cl"),
+        COLLECTIVES + read_source(__file__, "count.cl"),
         groups=groups,
         group_size=group_size(device),
         loaders=[make_loader("a", flow, axes, lanes, device)],
         parameters={"out": BUFFER},
-        sizes={"bins": bins, "span": span, "splits": splits, "sharers": sharers, "reach": groups * bins},
+        sizes={"bins": bins, "span": span, "splits": splits, "reach": groups * bins},
         defines={"LANES": lanes, "CAPACITY": capacity, "DEPTH": 1 if device.is_cpu else GPU_DEPTH},
         types={"bin": (dtype, lanes)},
     )

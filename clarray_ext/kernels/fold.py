@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from ..base.dtypes import INT64, DType
 from ..base.integers import ceil_div
 from ..base.layout import dense
+from ..cl.memory import Buffer
 from ..codegen.design import Design
 from ..codegen.loader import make_loader
 from ..codegen.lowering import lower
@@ -11,7 +13,8 @@ from ..codegen.op import Op, dtype_of, read_source
 from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import compute, launch
 from ..graph.node import Node, computed
-from .scatter import combining_functions
+from ..graph.storage import View
+from .scatter import combining_functions, launch_into
 
 BLOCK = 256
 
@@ -24,15 +27,29 @@ def fold(combine: Op, levels: Sequence[Node], starts: Node, stops: Node, initial
     """
     result = computed(initial.context, dense(initial.dtype, initial.shape))
     if result.layout.size:
-        for level in levels:
-            compute(level)
-        buffers = [level.buffer for level in (levels[0], levels[len(levels) // 2], levels[-1], result)]
-        settings = combine, len(levels) > 1, levels[0].layout.size
-        launch(result.context, _design, settings, [starts, stops, initial], buffers)
+        settings = initial.dtype, result.layout.size, combine, len(levels) > 1, levels[0].layout.size, False
+        parameters = *_buffers(levels), result.buffer, 0
+        launch(result.context, _design, settings, [starts, stops, initial], parameters)
     return result
 
 
-def _design(graph: Graph, combine: Op, blocked: bool, reach: int) -> Design:
+def fold_into(
+    target: View, combine: Op, levels: Sequence[Node], starts: Node, stops: Node, offsets: Node
+) -> None:
+    """`fold`, onto the target's elements at `offsets`. Only empty ranges may repeat one."""
+    settings = combine, len(levels) > 1, levels[0].layout.size, True
+    launch_into(target, _design, settings, [starts, stops, offsets], _buffers(levels))
+
+
+def _buffers(levels: Sequence[Node]) -> list[Buffer]:
+    for level in levels:
+        compute(level)
+    return [level.buffer for level in (levels[0], levels[len(levels) // 2], levels[-1])]
+
+
+def _design(
+    graph: Graph, dtype: DType, room: int, combine: Op, blocked: bool, reach: int, in_place: bool
+) -> Design:
     device, initial, value = graph.device, graph.layout(2), dtype_of(combine.parameters[1])
     flow = lower(graph, range(3), initial.shape)
     return Design(
@@ -41,10 +58,10 @@ def _design(graph: Graph, combine: Op, blocked: bool, reach: int) -> Design:
         groups=ceil_div(initial.size, device.group_size),
         group_size=device.group_size,
         loaders=[make_loader("a", flow, [range(2)], 1, device)],
-        parameters=dict.fromkeys(("bottom", "middle", "top", "out"), BUFFER),
-        sizes={"columns": initial.shape[1], "reach": reach},
-        defines={"BLOCK": BLOCK * blocked},
-        types={"value": (value, 1), "target": (initial.dtype, 1)},
-        functions=combining_functions(combine, initial.dtype),
+        parameters=dict.fromkeys(("bottom", "middle", "top", "out"), BUFFER) | {"origin": INT64},
+        sizes={"columns": initial.shape[1], "reach": reach, "room": room},
+        defines={"BLOCK": BLOCK * blocked, "IN_PLACE": int(in_place)},
+        types={"value": (value, 1), "target": (dtype, 1)},
+        functions=combining_functions(combine, dtype),
         nbytes=reach * value.itemsize,
     )

@@ -40,6 +40,18 @@ def key_dtype(dtype: DType) -> DType:
     return UINT64 if dtype.itemsize == 8 else UINT32
 
 
+def lane_numbers(lanes: int) -> str:
+    """As C: a vector of keys that counts up from zero."""
+    return f"(sort_key_v)({', '.join(map(str, range(lanes)))})"
+
+
+def nan_keys(dtype: DType) -> tuple[int, int]:
+    """For a float dtype: the key of infinity, above which all are NaNs, and that of the usual NaN."""
+    fraction = 1 << finfo(dtype).nmant
+    infinity = (1 << 8 * dtype.itemsize) - 2 * fraction + 1
+    return infinity, infinity + fraction // 2
+
+
 def _constants(dtype: DType) -> tuple[str, str, str, str]:
     """As C: the sign bit, every bit, and for floats the mantissa's bits and those of infinity."""
     sign = 1 << (8 * dtype.itemsize - 1)

@@ -11,6 +11,7 @@ from ..codegen.loader import MAX_LANES, make_loader
 from ..codegen.lowering import Access, lower
 from ..codegen.op import Op, read_source
 from ..codegen.structure import BUFFER, Graph
+from ..codegen.vendor import COLLECTIVES
 from ..graph.launcher import launch
 from ..graph.node import Node, computed
 from .spans import group_size
@@ -18,7 +19,7 @@ from .spans import group_size
 LONGEST = 2048  # beyond this a radix sort does less work
 IN_REGISTERS = 32  # the longest row that a GPU thread sorts alone
 STRIDE_LIMIT = 8  # likewise if its elements are adjacent, so that neighbouring threads read far apart
-SHARED_SLOTS = 1024  # that a GPU group takes at least
+THREAD_BYTES = 64  # of keys and positions that a GPU thread holds when it shares a row
 CPU_BATCH = 1 << 13  # elements for one CPU work-item
 
 
@@ -45,8 +46,10 @@ def _design(graph: Graph, axis: int, finish: Op, positions: bool, result: Layout
     shared = not device.is_cpu and length > (STRIDE_LIMIT if adjacent else IN_REGISTERS)
     lanes = MAX_LANES if device.is_cpu else 1
     if shared:
-        slots = min(room, max(padded, SHARED_SLOTS))
-        groups = -(-rows * padded // slots)
+        nbytes = min(THREAD_BYTES, next_power_of_two(device.local_memory // device.group_size) // 2)
+        room = max(nbytes // (source.dtype.itemsize * (1 + positions)), padded // device.group_size)
+        slots = room * device.group_size
+        groups = ceil_div(rows * padded, slots)
     else:
         slots = lanes * max(1, CPU_BATCH // (lanes * length)) if device.is_cpu else 1
         groups = ceil_div(rows, slots * group_size(device))
@@ -55,7 +58,7 @@ def _design(graph: Graph, axis: int, finish: Op, positions: bool, result: Layout
     axes = [others, [axis]] if shared else [[axis], others]
     return Design(
         "sort",
-        read_source(__file__, "group.cl") + read_source(__file__, "network.cl"),
+        COLLECTIVES + read_source(__file__, "network.cl"),
         groups=groups,
         group_size=group_size(device),
         loaders=[make_loader("a", flow, axes, lanes, device, stores=[store])],

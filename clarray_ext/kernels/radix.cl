@@ -1,33 +1,16 @@
-// One stable pass of a radix sort: moves each key of a span to its place by the byte at `shift`.
-// `table` holds where each span's keys of each digit end, in the order (row, digit, split).
-// With POSITIONS, each key's original position travels with it, and is the result of the LAST pass.
+// One stable pass of a radix sort: moves each key of a span to its place by the WIDTH bits at `shift`.
+// The keys go to `out` if it KEEPS them, and what it CARRIES along with them goes to `out_cargo`.
+//
+// Where a span's keys of each digit start is known in one of three ways:
+// WHOLE    the span is a row, so there is nothing to know, and WIDTH can be all the bits
+// RELAYS   the span is one tile, and learns it from those before it. `table` is laid out as in digits.cl
+// else     `table` holds where each span's keys of each digit end, in the order (row, digit, split)
 
-#define DIGITS 256
-#define DIGIT(key) ((uint)((key) >> shift) & (DIGITS - 1))
-
-INLINE void fetch(PARAMETERS, index_t row, index_t i, index_t end, sort_key_t *keys, position_t *positions) {
-    a_values loaded = a_load(row, min(i, end - 1), i + LANES <= end);
-    sort_key_unpack(loaded.v0, keys);
-#if POSITIONS && !FIRST
-    position_unpack(loaded.v1, positions);
-#elif POSITIONS
-    UNROLL EACH(LANES) positions[lane] = i + lane;
-#endif
-}
+#define DIGIT(key) ((uint)((key) >> shift) % DIGITS)
 
 INLINE void put_key(PARAMETERS, index_t place, sort_key_t key) {
-#if !LAST
-    sort_key_write(out, place, key);
-#elif !POSITIONS
+#if KEEPS
     result_write(out, place, finish(key));
-#endif
-}
-
-INLINE void put_position(PARAMETERS, index_t place, position_t position) {
-#if POSITIONS && LAST
-    result_write(out, place, finish(position));
-#elif POSITIONS
-    position_write(out_positions, place, position);
 #endif
 }
 
@@ -43,95 +26,145 @@ KERNEL {
     for (uint digit = 0; digit < DIGITS; digit++) places[digit] = first_place(ARGUMENTS, row, split, digit);
     for (index_t i = first; i < end; i += LANES) {
         sort_key_t keys[LANES];
-        position_t positions[LANES];
-        fetch(ARGUMENTS, row, i, end, keys, positions);
+        sort_key_unpack(a_load(row, i, i + LANES <= end).v0, keys);
+#if CARRIES
+        cargo_t cargo[LANES];
+        cargo_unpack(b_load(row, i, i + LANES <= end).v0, cargo);
+#endif
         // Two loops, so that no load of a counter waits for the address of a key's store.
         index_t found[LANES];
         UNROLL EACH(LANES) found[lane] = places[DIGIT(keys[lane])]++;
         UNROLL EACH(LANES) if (i + lane < end) {
             put_key(ARGUMENTS, found[lane], keys[lane]);
-            put_position(ARGUMENTS, found[lane], positions[lane]);
+#if CARRIES
+            delivered_write(out_cargo, found[lane], deliver(cargo[lane]));
+#endif
         }
     }
 }
 
 #else
-// A group sorts a tile in local memory, half a digit at a time, so that its writes come in runs.
+// A group sorts a tile in local memory, so that its writes come in runs.
 
 #define TILE (GROUP_SIZE * ITEMS)
-#define PADDED(slot) ((slot) + (slot) / 32)  // spreads a thread's consecutive slots over the banks
-#define COUNTER_ROWS 9                       // eight, and a spare one that does the same
-
-// Where each thread's keys stand in the tile's stable order by the four bits at `bit`. Each thread has
-// sixteen counters of its own, two to a word, and one scan over them all turns them into ranks.
-INLINE void rank(const sort_key_t *keys, uint bit, uint *ranks, local uint *counters, local uint *scratch) {
-    uint me = get_local_id(0), sum = 0, total, words[COUNTER_ROWS];
-    UNROLL EACH(COUNTER_ROWS) counters[lane * GROUP_SIZE + me] = 0;
-#define WORD counters[((uint)(keys[lane] >> bit) & 7) * GROUP_SIZE + me]
-#define HALF (((uint)(keys[lane] >> bit) & 8) * 2)
-    UNROLL EACH(ITEMS) {
-        ranks[lane] = WORD;
-        WORD = ranks[lane] + (1u << HALF);
-    }
-    SYNC();
-    UNROLL EACH(COUNTER_ROWS) {
-        words[lane] = sum;
-        sum += counters[me * COUNTER_ROWS + lane];
-    }
-    sum = group_prefix(sum, scratch, &total);
-    sum += total << 16;
-    UNROLL EACH(COUNTER_ROWS) counters[me * COUNTER_ROWS + lane] = sum + words[lane];
-    SYNC();
-    UNROLL EACH(ITEMS) ranks[lane] = PADDED(((ranks[lane] + WORD) >> HALF) & 0xffff);
-}
-
-#define SEND(values) UNROLL EACH(ITEMS) tile[ranks[lane]] = values[lane]; SYNC();
-#define IN_BLOCKS(values) UNROLL EACH(ITEMS) values[lane] = tile[PADDED(me * ITEMS + lane)];
 #define STRIPED (lane * GROUP_SIZE + me)
+#define EACH_DIGIT for (uint digit = me; digit < DIGITS; digit += GROUP_SIZE)
+#define LOAD(loader, unpack, values) \
+    if (count == TILE) UNROLL for (int k = 0; k < ITEMS; k += LANES) { \
+        unpack(loader(row, start + (index_t)OWN(k), true).v0, values + k); \
+    } else UNROLL for (int k = 0; k < ITEMS; k += LANES) { \
+        unpack(loader(row, min(start + (index_t)OWN(k), end - 1), OWN(k) + LANES <= count).v0, values + k); \
+    }
+#define SEND(values) UNROLL EACH(ITEMS) tile.values[ranks[lane]] = values[lane];
+#define RECEIVE(values) SYNC(); UNROLL EACH(ITEMS) values[lane] = tile.values[PADDED(OWN(lane))];
+
+#if RELAYS
+// A tile posts how many keys of a digit are its OWN, and later where they end, which is the RUNNING count.
+#define OWN_COUNT (1u << 30)
+#define RUNNING (1u << 31)
+
+// Where the keys of the tile before this one end. A row's first tile posts only a running count.
+INLINE uint look_back(volatile global uint *note, index_t earlier) {
+    for (uint sum = 0;;) {
+        uint found[LOOKS];
+        UNROLL EACH(LOOKS) found[lane] = note[-min((index_t)lane + 1, earlier) * DIGITS];
+        UNROLL EACH(LOOKS) {
+            if (!found[lane]) break;
+            sum += found[lane] % OWN_COUNT;
+            if (found[lane] & RUNNING) return sum;
+            note -= DIGITS, earlier--;
+        }
+    }
+}
+#endif
 
 KERNEL {
-    local slot_t tile[PADDED(TILE)];
-    local uint counters[COUNTER_ROWS * GROUP_SIZE], scratch[PREFIX_WORDS];
-    local index_t places[DIGITS], origins[DIGITS];
+    local union {
+        sort_key_t keys[PADDED(TILE)];
+        cargo_t cargo[CARRIES ? PADDED(TILE) : 1];
+        uint counters[BY_WARPS ? COUNTERS : 1];
+    } tile;
+    local uint scratch[PREFIX_WORDS];
+    local index_t origins[DIGITS];  // of a digit's keys in the result, less their ranks
+#if BY_WARPS
+    local uint *counters = tile.counters;
+#else
+    local uint counters[COUNTERS];
+    local index_t places[DIGITS];
     local ushort run_starts[DIGITS], run_ends[DIGITS];
+#endif
     uint me = get_local_id(0);
-    index_t row = get_group_id(0) / splits, split = get_group_id(0) % splits;
+#if RELAYS
+    // Tiles are handed out as groups start, so none waits for a group that has yet to.
+    global uint *records = (global uint *)table + (ulong)(shift / 8) * pitch;
+    local uint ticket;
+    if (me == 0) ticket = atomic_inc(records);
+    SYNC();
+    uindex_t unit = ticket;
+#else
+    uindex_t unit = get_group_id(0);
+#endif
+    index_t row = unit / splits, split = unit - row * splits;
     index_t first = split * span, end = first + min(span, a_length - first);
-#define EACH_DIGIT for (uint digit = me; digit < DIGITS; digit += GROUP_SIZE)
+#if !WHOLE && !RELAYS && BY_WARPS
+    index_t place = me < DIGITS ? first_place(ARGUMENTS, row, split, me) : 0;
+#elif !WHOLE && !RELAYS
     EACH_DIGIT {
         places[digit] = first_place(ARGUMENTS, row, split, digit);
         run_starts[digit] = run_ends[digit] = 0;
     }
-
-    for (index_t start = first; start < end; start += TILE) {
-        sort_key_t keys[ITEMS];
-        position_t positions[ITEMS];
-        uint ranks[ITEMS], count = min(end - start, (index_t)TILE);
-        if (count == TILE) {
-            UNROLL for (int k = 0; k < ITEMS; k += LANES) {
-                index_t i = start + me * ITEMS + k;
-                fetch(ARGUMENTS, row, i, i + LANES, keys + k, positions + k);
-            }
-        } else {
-            UNROLL for (int k = 0; k < ITEMS; k += LANES)
-                fetch(ARGUMENTS, row, start + me * ITEMS + k, end, keys + k, positions + k);
-            UNROLL EACH(ITEMS) if (me * ITEMS + lane >= count) keys[lane] = ~(sort_key_t)0;
-        }
-
-        rank(keys, shift, ranks, counters, scratch);
-        SEND(keys)
-        IN_BLOCKS(keys)
-#if POSITIONS
-        SYNC();
-        SEND(positions)
-        IN_BLOCKS(positions)
 #endif
-        rank(keys, shift + 4, ranks, counters, scratch);
-        SEND(keys)
 
+    for (index_t start = first; start < (WHOLE || RELAYS ? first + 1 : end); start += TILE) {
+        sort_key_t keys[ITEMS];
+        cargo_t cargo[ITEMS];
+        uint ranks[ITEMS], count = min(end - start, (index_t)TILE);
+        LOAD(a_load, sort_key_unpack, keys)
+        if (count < TILE) UNROLL EACH(ITEMS) if (OWN(lane) >= count) keys[lane] = ~(sort_key_t)0;
+#if CARRIES && WIDTH > STEP
+        LOAD(b_load, cargo_unpack, cargo)
+#endif
+        _Pragma("nounroll") for (uint done = 0; done + STEP < WIDTH; done += STEP) {
+            rank(keys, shift + done, ranks, counters, scratch);
+            SEND(keys)
+            RECEIVE(keys)
+#if CARRIES
+            SYNC();
+            SEND(cargo)
+            RECEIVE(cargo)
+#endif
+            if (BY_WARPS) SYNC();
+        }
+#if BY_WARPS
+        uint2 run =
+#endif
+        rank(keys, shift + WIDTH - STEP, ranks, counters, scratch);
+#if RELAYS
+        volatile global uint *note = records + (1 + rows + (index_t)unit) * DIGITS + me;
+        if (split && me < DIGITS) *note = run.y | OWN_COUNT;
+#endif
+        SEND(keys)
+#if CARRIES && WIDTH == STEP
+        LOAD(b_load, cargo_unpack, cargo)
+#endif
+
+#if RELAYS
+        uint before, total;
+        if (!split) before = group_prefix(me < DIGITS ? records[(1 + row) * DIGITS + me] : 0, scratch, &total);
+        if (me < DIGITS) {
+            if (split) before = look_back(note, split);
+            *note = (before + run.y) | RUNNING;
+            origins[me] = row * a_length + before - (index_t)run.x;
+        }
+#elif !WHOLE && BY_WARPS
+        if (me < DIGITS) origins[me] = place - (index_t)run.x;
+        place += run.y;
+#endif
+        SYNC();
+        UNROLL EACH(ITEMS) keys[lane] = tile.keys[PADDED(STRIPED)];
+#if !WHOLE && !BY_WARPS
         UNROLL EACH(ITEMS) {
-            keys[lane] = tile[PADDED(STRIPED)];
-            uint digit = DIGIT(keys[lane]), before = DIGIT(tile[PADDED(max(STRIPED, 1u) - 1)]);
+            uint digit = DIGIT(keys[lane]), before = DIGIT(tile.keys[PADDED(max(STRIPED, 1u) - 1)]);
             if (digit != before) run_starts[digit] = run_ends[before] = STRIPED;
         }
         if (me == GROUP_SIZE - 1) run_ends[DIGIT(keys[ITEMS - 1])] = TILE;
@@ -141,16 +174,21 @@ KERNEL {
             places[digit] = origins[digit] + run_ends[digit];
             run_starts[digit] = run_ends[digit] = 0;
         }
-#if POSITIONS
-        SEND(positions)
-#else
+#elif CARRIES
         SYNC();
 #endif
+#if CARRIES
+        SEND(cargo)
+#endif
+        if (CARRIES || !BY_WARPS) SYNC();
         UNROLL EACH(ITEMS) if (STRIPED < count) {
-            index_t place = origins[DIGIT(keys[lane])] + STRIPED;
-            put_key(ARGUMENTS, place, keys[lane]);
-            put_position(ARGUMENTS, place, tile[PADDED(STRIPED)]);
+            index_t to = (WHOLE ? row * a_length : origins[DIGIT(keys[lane])]) + (index_t)STRIPED;
+            put_key(ARGUMENTS, to, keys[lane]);
+#if CARRIES
+            delivered_write(out_cargo, to, deliver(tile.cargo[PADDED(STRIPED)]));
+#endif
         }
+        if (BY_WARPS && !WHOLE && !RELAYS) SYNC();
     }
 }
 #endif

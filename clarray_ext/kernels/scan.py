@@ -1,14 +1,14 @@
 """The scan skeleton.
 
 The order in which elements are combined depends only on the operand's layout and the dtype, so a
-running sum of floats is the same on every run, fused or not. No work-group ever waits for another.
+running sum of floats is the same on every run, fused or not.
 """
 
 from functools import lru_cache
 from math import isqrt, prod
 from typing import NamedTuple
 
-from ..base.dtypes import DType, register_dtype
+from ..base.dtypes import UINT64, DType, register_dtype
 from ..base.integers import ceil_div, next_power_of_two
 from ..base.layout import Layout, Shape, broadcast_strides, dense, dense_like
 from ..cl.device import Device
@@ -18,13 +18,16 @@ from ..codegen.loader import make_loader, vector_lanes
 from ..codegen.lowering import Access, lower
 from ..codegen.op import Op, read_source
 from ..codegen.structure import BUFFER, Graph
-from ..graph.launcher import launch, launch_dropped
+from ..codegen.vendor import COLLECTIVES
+from ..graph.launcher import compute, launch, launch_dropped
 from ..graph.node import Node, computed
-from .spans import CPU_LEAST_SPAN, group_size, share_out, wanted_groups
+from ..graph.record import fill
+from .spans import CPU_LEAST_SPAN, can_relay, group_size, share_out, wanted_groups
 
 SHORT_RUN = 16  # a row shorter than this is not worth lanes of its own
 FEW_ROWS = 32  # side by side, that cannot fill a warp
 GPU_VECTORS = 4  # that a thread scans on its own before it joins its team
+RELAY_VECTORS = 8  # likewise where groups wait for each other, which larger tiles do less often
 GPU_DEPTH = 8  # loads in flight for each thread that walks across rows
 CPU_VECTORS = 64  # side by side: a page, so that the prefetcher can follow
 
@@ -40,6 +43,7 @@ class _Plan(NamedTuple):
     splits: int
     pitch: int  # between the totals of successive spans
     result: Layout
+    relays: bool = False
 
 
 def scan(node: Node, combine: Op, axes: Shape, finish: Op | None = None, in_order: bool = False) -> Node:
@@ -53,7 +57,10 @@ def scan(node: Node, combine: Op, axes: Shape, finish: Op | None = None, in_orde
     result = totals = computed(context, plan.result)
     if not node.layout.size:
         return result
-    if plan.splits > 1:
+    if plan.relays:  # a ticket counter, and a note for each span
+        words = ceil_div(register_dtype(combine.result).itemsize, 4)
+        compute(totals := fill(context, dense(UINT64, (1 + plan.splits * plan.pitch * words,)), 0))
+    elif plan.splits > 1:
         totals = computed(context, dense(combine.result, (plan.splits, plan.pitch)))
         launch(context, _design, (combine, finish, plan, True), [node], (totals.buffer, totals.buffer))
         totals = totals if plan.along else scan(totals, combine, (0,), in_order=True)
@@ -79,6 +86,10 @@ def _plan(layout: Layout, value: DType, axes: Shape, dtype: DType, in_order: boo
         # Splitting costs a second pass, which must buy more than twice the busy cores.
         alone = 2 * rows >= device.compute_units * (1 if device.is_cpu else 4)
         span, splits = (length, 1) if alone else share_out(device, rows, length, tile, 4 * tile)
+        if splits > 1 and can_relay(device):
+            span = team * RELAY_VECTORS * lanes
+            splits = ceil_div(length, span)
+            return _Plan(others, axes, True, lanes, RELAY_VECTORS, team, span, splits, rows, result, True)
         return _Plan(others, axes, True, lanes, vectors, team, span, splits, rows, result)
     lanes = 1 if is_inner and not device.is_cpu else min(lanes, next_power_of_two(rows))
     vectors = CPU_VECTORS if device.is_cpu else 1
@@ -100,8 +111,8 @@ def _design(graph: Graph, combine: Op, finish: Op, plan: _Plan, totals: bool) ->
     sizes = {"rows": rows, "length": length, "blocks": blocks}
     return Design(
         f"{combine.name}.accumulate",
-        read_source(__file__, "group.cl") + read_source(__file__, "scan.cl"),
-        groups=-(-blocks * plan.splits // group_size(device)),
+        COLLECTIVES + read_source(__file__, "scan.cl"),
+        groups=ceil_div(blocks * plan.splits, group_size(device)),
         group_size=group_size(device),
         loaders=[make_loader("a", flow, groups, lanes, device, stores=stores)],
         parameters={"totals": BUFFER, "out": BUFFER},
@@ -112,7 +123,8 @@ def _design(graph: Graph, combine: Op, finish: Op, plan: _Plan, totals: bool) ->
             "DEPTH": 1 if device.is_cpu else GPU_DEPTH,
             "ALONG": int(plan.along),
             "TOTALS": int(totals),
-            "RESUMES": int(plan.splits > 1 and not totals),
+            "RESUMES": int(plan.splits > 1 and not totals and not plan.relays),
+            "RELAYS": int(plan.relays),
         },
         types={"value": (combine.result, lanes)},
         functions={

@@ -1,14 +1,4 @@
 // Stores values at given offsets, or combines them with what is there. A work-item takes its span in order.
-#ifdef ATOMIC
-// OpenCL C 1.2 has no 64-bit atomics. Whoever makes the low half wrap carries into the high half.
-INLINE void add_wide(global void *element, ulong value) {
-    global uint *halves = (global uint *)element;
-    uint low = value, high = (value >> 32) + (atomic_add(halves, low) > ~low);
-    if (high) atomic_add(halves + 1, high);
-}
-#define subtract_wide(element, value) add_wide(element, -(ulong)(value))
-#endif
-
 KERNEL {
     // OWNERS: every work-item goes through all the values, and stores those whose places are its own.
     index_t first = OWNERS ? 0 : get_global_id(0) * span;
@@ -31,9 +21,7 @@ KERNEL {
 #endif
             index_t place = origin + places[lane];
             if (OWNERS && (place & (get_global_size(0) - 1)) != get_global_id(0)) continue;
-#ifdef ATOMIC
-            ATOMIC((global target_t *)out + place, values[lane]);
-#elif COMBINES
+#if COMBINES
             target_write(out, place, narrow(combine(widen(target_read(out, place)), values[lane])));
 #else
             target_write(out, place, values[lane]);

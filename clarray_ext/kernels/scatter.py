@@ -1,6 +1,8 @@
 """The scatter skeleton: writes through an array of offsets."""
 
+from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 from ..base.dtypes import BOOL, INT64, DType
 from ..base.integers import ceil_div, next_power_of_two
@@ -9,6 +11,7 @@ from ..codegen.design import Design
 from ..codegen.loader import MAX_LANES, make_loader
 from ..codegen.lowering import lower
 from ..codegen.op import Op, dtype_of, read_source
+from ..codegen.plans import Skeleton
 from ..codegen.structure import BUFFER, Graph
 from ..graph.launcher import launch
 from ..graph.node import Node
@@ -17,15 +20,6 @@ from ..graph.write import writable_buffer
 from .spans import group_size, share_out
 
 MAX_OWNERS = 1 << 14  # threads
-_ATOMICS = {
-    "add": "atomic_add",
-    "subtract": "atomic_sub",
-    "minimum": "atomic_min",
-    "maximum": "atomic_max",
-    "bitwise_and": "atomic_and",
-    "bitwise_or": "atomic_or",
-    "bitwise_xor": "atomic_xor",
-}
 
 
 def scatter(
@@ -36,33 +30,42 @@ def scatter(
     *,
     combine: Op | None = None,
     in_order: bool = False,
-    atomic: str = "",
 ) -> None:
     """Write values, where `mask` holds, at offsets from the target's first element.
 
     The values and the mask broadcast to the offsets, which are not checked. With `combine`, an element
     becomes `combine(element, value)`. Offsets may repeat only with equal values, or `in_order`: then
-    a work-item goes through all of them. With an `atomic` in place of `combine`, they may repeat freely.
+    a work-item goes through all of them.
     """
-    if not offsets.layout.size:
-        return
-    context = offsets.context
+    if offsets.layout.size:
+        launch_into(target, _design, (combine, in_order), [offsets, values, *([mask] if mask else [])])
+
+
+def launch_into(
+    target: View,
+    skeleton: Skeleton,
+    settings: tuple[Any, ...],
+    roots: Sequence[Node],
+    parameters: Sequence[Any] = (),
+) -> None:
+    """Launch a skeleton that changes an array in place.
+
+    Its settings start with the dtype and the elements in the buffer. Its parameters end with the buffer
+    and the array's offset.
+    """
+    context, dtype = roots[0].context, target._layout.dtype
     with context.lock:
         # Being held, those that read the target are computed before it changes.
-        inputs = [View._of(node) for node in (offsets, values, mask) if node is not None]
+        inputs = [View._of(node) for node in roots]
         buffer = writable_buffer(target)
-        dtype = target._layout.dtype
-        settings = dtype, combine, in_order, atomic, target._storage.node.layout.nbytes // dtype.itemsize
-        launch(context, _design, settings, [held._value() for held in inputs], (buffer, target._offset))
-
-
-def atomic_for(combine: Op, dtype: DType) -> str:
-    """The atomic function that applies an integer operation to elements of `dtype`, if there is one."""
-    wrapping = dtype.kind in "iu" and combine.result.kind in "iu"  # such results may be narrowed at any step
-    if wrapping and dtype.itemsize == 8 and combine.name in ("add", "subtract"):
-        return f"{combine.name}_wide"
-    fits = wrapping if combine.name not in ("minimum", "maximum") else wrapping and combine.result == dtype
-    return _ATOMICS.get(combine.name, "") if fits and dtype.itemsize == 4 else ""
+        settings = dtype, target._storage.node.layout.nbytes // dtype.itemsize, *settings
+        launch(
+            context,
+            skeleton,
+            settings,
+            [held._value() for held in inputs],
+            (*parameters, buffer, target._offset),
+        )
 
 
 def combining_functions(combine: Op, dtype: DType) -> dict[str, tuple[Op, int]]:
@@ -74,9 +77,7 @@ def combining_functions(combine: Op, dtype: DType) -> dict[str, tuple[Op, int]]:
     }
 
 
-def _design(
-    graph: Graph, dtype: DType, combine: Op | None, in_order: bool, atomic: str, reach: int
-) -> Design:
+def _design(graph: Graph, dtype: DType, reach: int, combine: Op | None, in_order: bool) -> Design:
     device, offset = graph.device, graph.layout().dtype
     value = dtype_of(combine.parameters[1]) if combine else dtype
     flow = lower(graph, range(len(graph.roots)), dtypes=[offset, value, BOOL])
@@ -97,8 +98,7 @@ def _design(
             "LANES": lanes,
             "MASKED": int(len(graph.roots) > 2),
             "COMBINES": int(bool(combine)),
-        }
-        | ({"ATOMIC": atomic} if atomic else {}),
+        },
         types={
             "offset": (offset, lanes),
             "value": (value, lanes),

@@ -1,4 +1,4 @@
-"""Stable sorting of real values along one axis, by whichever method suits its length."""
+"""Stable sorting and selection of real values along one axis, by whichever method suits its length."""
 
 from ..base.dtypes import INT64, UINT32, UINT64, DType
 from ..base.layout import Layout, dense, dense_like, transposed
@@ -6,13 +6,14 @@ from ..codegen.casts import cast_op
 from ..codegen.op import Op
 from ..graph.launcher import launch_dropped
 from ..graph.node import Node, computed
-from ..graph.record import apply, convert, index, view
+from ..graph.record import apply, convert, fill, index, view
 from . import merge, network, radix
 from .gather import index_dtype
-from .keys import Keys, axis_last, decode_op, key_dtype, keys_of
+from .keys import Keys, axis_last, decode_op, key_dtype, keys_of, nan_keys
+from .partition import partition_keys
+from .select import select_keys
 
-SELECT_FROM = 4096  # elements in a row, from which counting digits beats sorting
-MERGE_FROM = 512  # likewise, from which merging beats a network on a CPU
+MERGE_FROM = 512  # elements in a row, from which merging beats a network on a CPU
 _TAG = Op("tag", (UINT32, UINT32), UINT64, "upsample(x, y)")
 
 
@@ -33,14 +34,29 @@ def argsort(keys: Keys, axis: int, dtype: DType = INT64) -> Node:
     return _sort(keys, axis, cast_op(position, dtype), True, dense(dtype, shape))
 
 
-def can_select(length: int, ranks: int) -> bool:
-    return length >= SELECT_FROM and ranks <= radix.MAX_RANKS
-
-
-def select(node: Node, ranks: Node) -> Node:
-    """`take_along_axis(sort(node), ranks)` on the last axis, without sorting."""
-    found = radix.select(keys_of(node).in_rows(len(node.shape) - 1), ranks)
+def select(node: Node, ranks: Node, nans_spread: bool) -> Node:
+    """`take_along_axis(sort(node), ranks)` on the last axis. If `nans_spread`, one spoils its row."""
+    keys = keys_of(node).in_rows(len(node.shape) - 1)
+    found = select_keys(keys, ranks, nan_keys(node.dtype) if nans_spread else None)
     return apply(decode_op(node.dtype), found)
+
+
+def partition(node: Node, axis: int, rank: int) -> Node:
+    """The values below the one at `rank`, those equal to it and those above it, each in their own order."""
+    rows = _partition(keys_of(node).in_rows(axis), rank, node.shape[axis], decode_op(node.dtype), False)
+    return _from_rows(rows, axis, dense_like(node.layout, node.dtype))
+
+
+def argpartition(keys: Keys, axis: int, rank: int, kept: int) -> Node:
+    """The first `kept` of the positions that `partition` the keys."""
+    rows = _partition(keys.in_rows(axis), rank, kept, cast_op(keys.node.dtype, INT64), True)
+    shape = keys.node.shape
+    return _from_rows(rows, axis, dense(INT64, (*shape[:axis], kept, *shape[axis + 1 :])))
+
+
+def _partition(rows: Keys, rank: int, kept: int, finish: Op, positions: bool) -> Node:
+    pivots = select_keys(rows, fill(rows.node.context, dense(UINT32, (1,)), rank))
+    return partition_keys(rows.node, pivots, kept, finish, positions)
 
 
 def _merges(keys: Keys, axis: int) -> bool:
@@ -64,8 +80,17 @@ def _sort(keys: Keys, axis: int, finish: Op, positions: bool, layout: Layout) ->
         rows = merge.sort_by_merging(keys.in_rows(axis).node, finish)
     elif _is_short(keys, axis, positions):
         return network.sort_by_network(keys.node, axis, finish, positions, layout)
+    elif positions:
+        keys = keys.in_rows(axis)
+        along = index(context, keys.node.shape, (0,) * (len(layout.shape) - 1) + (1,))
+        (rows,) = radix.sort_by_radix(keys, None, along, finish)
     else:
-        rows = radix.sort_by_radix(keys.in_rows(axis), finish, positions)
+        (rows,) = radix.sort_by_radix(keys.in_rows(axis), finish)
+    return _from_rows(rows, axis, layout)
+
+
+def _from_rows(rows: Node, axis: int, layout: Layout) -> Node:
+    """With the last axis back at `axis`."""
     order = axis_last(len(layout.shape), axis)
     result = view(rows, transposed(rows.layout, tuple(order.index(k) for k in range(len(order)))))
     return result if result.layout is layout and result is rows else convert(result, layout)

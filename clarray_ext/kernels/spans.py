@@ -2,6 +2,7 @@
 
 from ..base.integers import ceil_div
 from ..cl.device import Device
+from ..cl.fast_forms import FORWARD_PROGRESS
 
 GPU_GROUPS_PER_UNIT = 8
 CPU_GROUPS_PER_UNIT = 4
@@ -16,6 +17,11 @@ def group_size(device: Device) -> int:
 def wanted_groups(device: Device) -> int:
     """Enough to keep the device busy."""
     return device.compute_units * (CPU_GROUPS_PER_UNIT if device.is_cpu else GPU_GROUPS_PER_UNIT)
+
+
+def can_relay(device: Device) -> bool:
+    """Whether a work-group may wait for the totals of those that started before it, which saves a pass."""
+    return not device.is_cpu and device.groups_can_meet and FORWARD_PROGRESS in device.fast_forms
 
 
 def share_out(device: Device, rows: int, length: int, granule: int, least: int = 1) -> tuple[int, int]:

@@ -7,25 +7,28 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import BOOL, INT64
+from ..base.dtypes import BOOL, INT32, INT64
 from ..base.errors import Unsupported
-from ..base.layout import Layout, Shape
+from ..base.integers import NARROW_INDEX_LIMIT
+from ..base.layout import Layout, Shape, dense
+from ..codegen.casts import cast_op
 from ..graph.node import Node
 from ..graph.record import apply, index
 from ..graph.write import check_writeable, write
 from ..kernels.gather import index_dtype
 from ..kernels.keys import Keys, key_dtype
+from ..kernels.radix import sort_by_radix
 from ..kernels.scatter import scatter
-from ..kernels.search import run_ends
-from ..kernels.sort import argsort
+from ..kernels.tally import tally
 from ..ndarray.dispatch import implements
 from ..ufuncs.selection import where_op
 from .creation import arange
 from .indexing import checked_along_axis, in_range, integer_indices
-from .selection import Selection, is_array, parse_key, pick, positions, select, split_key, unravel
+from .selection import Selection, is_array, parse_key, pick, positions, run_starts, select, split_key, unravel
 from .shape import broadcast_to, moveaxis
 
 IN_ORDER_UP_TO = 4096  # elements that a GPU thread goes through sooner than their indices could be sorted
+TABLE_BYTES = 24  # for each value, up to which a table of all destinations costs less than a sort
 
 
 def assign(selection: Selection, value: Any) -> None:
@@ -34,15 +37,27 @@ def assign(selection: Selection, value: Any) -> None:
     values = fitted(selection, given)
     if not values.size:
         return
-    starts, mask = selection.starts().reshape(-1), None
     any_order = selection.distinct or given.size == 1
-    in_order = not any_order and one_by_one(values)
-    if not any_order and not in_order:
-        order, starts, ends = by_destination(selection, starts)
-        places = positions(starts, 0)
-        values = pick(values, pick(order, np.maximum(ends - 1, places)))  # the last of each run
-        mask = for_rows(ends > places, values)
+    in_order, mask = not any_order and one_by_one(values), None
+    if any_order or in_order:
+        starts = selection.starts().reshape(-1)
+    elif 4 * base.size <= TABLE_BYTES * values.size and len(values) < NARROW_INDEX_LIMIT:
+        starts, last = _last_writers(selection)
+        values = pick(values, np.maximum(last - 1, 0))
+        mask = for_rows(last > 0, values)
+    else:
+        starts, values = by_destination(selection, values)
+        mask = for_rows(run_starts(starts[::-1])[::-1], values)
     scatter(base, spread(selection, starts)._value(), values._value(), mask, in_order=in_order)
+
+
+def _last_writers(selection: Selection) -> tuple[CLArray, CLArray]:
+    """Every start that an index could lead to; and for each, which index was the last to, counting from 1."""
+    base = selection.base
+    lengths = tuple(n if axis in selection.indices else 1 for axis, n in enumerate(base.shape))
+    numbers = selection.starts(layout=dense(BOOL, lengths)).reshape(-1)
+    last = tally("maximum", numbers._value(), (positions(numbers, 0) + 1)._value(), prod(lengths), INT32)
+    return CLArray._of(index(base.context, lengths, base._layout.strides)).reshape(-1), CLArray._of(last)
 
 
 def one_by_one(values: CLArray) -> bool:
@@ -50,14 +65,15 @@ def one_by_one(values: CLArray) -> bool:
     return values.device.is_cpu or values.size <= IN_ORDER_UP_TO
 
 
-def by_destination(selection: Selection, starts: CLArray) -> tuple[CLArray, CLArray, CLArray]:
-    """The stable order that makes equal starts adjacent; the starts in that order; and their `run_ends`."""
-    layout = selection.base._layout
-    keys = (starts - layout.low).astype(key_dtype(starts.dtype))
-    bits = (layout.high - layout.low).bit_length()
-    order = CLArray._of(argsort(Keys(keys._value(), bits), 0, index_dtype(starts.size)))
-    ordered = pick(starts, order)
-    return order, ordered, CLArray._of(run_ends(ordered._value()))
+def by_destination(selection: Selection, values: CLArray) -> tuple[CLArray, CLArray]:
+    """The starts and their `fitted` values, in a stable order that makes equal starts adjacent."""
+    layout, starts = selection.base._layout, selection.starts().reshape(-1)
+    numbers = (starts - layout.low).astype(key_dtype(starts.dtype))
+    keys = Keys(numbers._value(), (layout.high - layout.low).bit_length())
+    travels = values.ndim == 1 and values.dtype.kind != "c"
+    cargo = values._value() if travels else index(values.context, starts.shape)
+    ordered, moved = map(CLArray._of, sort_by_radix(keys, cast_op(numbers.dtype, starts.dtype), cargo))
+    return ordered + layout.low if layout.low else ordered, moved if travels else pick(values, moved)
 
 
 def for_rows(mask: CLArray, values: CLArray) -> Node:
@@ -93,13 +109,13 @@ def fitted(selection: Selection, values: CLArray) -> CLArray:
     return values.reshape(prod(index_shape), *selection.kept(selection.base.shape))
 
 
-def spread(selection: Selection, starts: CLArray) -> CLArray:
+def spread(selection: Selection, starts: CLArray, layout: Layout | None = None) -> CLArray:
     """The offsets of all the elements that a vector of starts selects, shaped as `fitted` values are."""
     base = selection.base
     shape = selection.kept(base.shape)
     if not shape:
         return starts
-    within = CLArray._of(index(base.context, shape, selection.kept(base._layout.strides)))
+    within = CLArray._of(index(base.context, shape, selection.kept((layout or base._layout).strides)))
     return starts.reshape(starts.size, *[1] * len(shape)) + within
 
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT8, is_float, is_narrow, kind_letter
+from ..base.dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT8, is_float, is_narrow, kind_letter, widened
 from ..base.errors import Unsupported
 from ..kernels.count import count
 from ..kernels.gather import index_dtype
 from ..kernels.search import even_bins
+from ..kernels.tally import exact_sums
 from ..ndarray.dispatch import implements, replayed
 from ..ufuncs.row import row_op
 from ..ufuncs.table import ROWS
@@ -20,6 +21,7 @@ from .creation import zeros
 from .fallback import on_host
 from .selection import Selection, index_array, masked
 from .sorting import insertion_points
+from .tallies import can_sum_exactly
 from .ufunc_methods import combine_at
 
 
@@ -34,9 +36,17 @@ def _tally(numbers: CLArray, bins: int, weights: CLArray | None) -> CLArray:
         if kind in "biu"
         else np.result_type(weights.dtype, FLOAT64 if weights.device.float64 else FLOAT32)
     )
+    if kind == "f" and can_sum_exactly(weights, bins, term := widened(weights.dtype)):
+        return CLArray._of(exact_sums(numbers._value(), weights._value(), zeros(bins, term)._value(), wide))
     sums = zeros(bins + 1, wide)
     combine_at(np.add, row_op(ROWS[np.add], (wide, wide), wide), Selection(sums, {0: numbers}, 0), weights)
     return sums[:bins]
+
+
+def _as_floats(weights: CLArray) -> CLArray:
+    """NumPy makes weights float64. A narrower float has the same value, and takes less to sum."""
+    stays = weights.device.float64 and is_float(weights.dtype)
+    return weights if stays else weights.astype(FLOAT64, casting="safe", copy=False)
 
 
 @implements(np.bincount)
@@ -54,7 +64,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> CLArray:
         weights = asarray(weights)
         if weights.shape != x.shape:
             raise ValueError("The weights and list don't have the same length.")
-        weights = weights.astype(FLOAT64, casting="safe", copy=False)
+        weights = _as_floats(weights)
     if not x.size:
         return zeros(bins, INT64)
     # One reading finds both: as unsigned, a negative number is larger than any other.
@@ -157,7 +167,7 @@ def _grid(columns: Sequence[CLArray], all_edges: Sequence[np.ndarray], density: 
     shape = [len(edges) - 1 for edges in all_edges]
     cells = prod(shape)
     if weights is not None:
-        weights = asarray(weights).astype(FLOAT64, casting="safe", copy=False)
+        weights = _as_floats(asarray(weights))
         if weights.shape != columns[0].shape:
             raise ValueError("The weights and the sample don't have the same length.")
     cell: Any = 0

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..array import CLArray, asarray
-from ..base.dtypes import FLOAT32, FLOAT64, INT64, DType, device_dtype, is_float, is_inexact, widened
+from ..base.dtypes import FLOAT32, FLOAT64, DType, device_dtype, is_float, is_inexact, widened
 from ..kernels import sort as kernels
 from ..kernels.gather import index_dtype
+from ..kernels.select import SELECT_FROM, can_select
 from ..ndarray.dispatch import implements
 from ..ufuncs.reduction import NO_VALUE, reduced_axes
 from .fallback import on_host
@@ -84,13 +85,10 @@ def _at_ranks(ordered: CLArray, ranks: Any) -> CLArray:
     return Selection(ordered, {**others, ordered.ndim - 1: asarray(ranks)}, 0).read()
 
 
-def _selected(rows: CLArray, ranks: list[Any]) -> list[CLArray]:
-    wanted = CLArray((len(ranks), len(ranks[0]), *rows.shape[:-1]), INT64)
-    for number, part in enumerate(ranks):
-        wanted[number] = part
-    by_row = moveaxis(wanted.reshape(-1, *rows.shape[:-1]), 0, -1)
-    found = CLArray._of(kernels.select(rows._value(), by_row._value()))
-    return list(moveaxis(found, -1, 0).reshape(wanted.shape))
+def _selected(rows: CLArray, ranks: list[Any], nans_spread: bool) -> list[CLArray]:
+    by_row = asarray(np.moveaxis(np.concatenate(ranks), 0, -1))
+    found = CLArray._of(kernels.select(rows._value(), by_row._value(), nans_spread))
+    return list(moveaxis(found, -1, 0).reshape(len(ranks), len(ranks[0]), *rows.shape[:-1]))
 
 
 def _order_statistics(
@@ -103,7 +101,7 @@ def _order_statistics(
 ) -> Any:
     """Of shape (quantiles, *rows.shape[:-1]). `blend` takes what `_neighbours` describes."""
     length, sides = rows.shape[-1], 2 if blend else 1
-    selects = rows.dtype.kind != "c" and kernels.can_select(length, sides * q.size)
+    selects = rows.dtype.kind != "c" and can_select(length, sides * q.size)
     rows = rows if selects else sort(rows)
     has_nans = is_inexact(rows.dtype)
     locate = partial(
@@ -114,17 +112,21 @@ def _order_statistics(
         parts = locate(np.full((1,) * (rows.ndim - 1), length))
     else:
         counts = (rows == rows).sum(-1, index_dtype(length))
-        if length > max(counts.size, kernels.SELECT_FROM):
+        if length > max(counts.size, SELECT_FROM):
             parts = locate(counts if rows.device.float64 else counts.get())
         else:  # a table for every count is less work
             parts = [
                 pick(asarray(table), counts, 1)
                 for table in locate(np.arange(length + 1))[: 3 if blend else 1]
             ]
-    found = _selected(rows, parts[:sides]) if selects else [_at_ranks(rows, part) for part in parts[:sides]]
+    nans_spread = has_nans and not skip_nan
+    if selects:
+        found = _selected(rows, parts[:sides], nans_spread)
+    else:
+        found = [_at_ranks(rows, part) for part in parts[:sides]]
     result = blend(*found, parts[2], dtype) if blend else found[0].astype(dtype)
-    if has_nans and not skip_nan:
-        result = np.where(np.isnan(rows).any(-1) if selects else np.isnan(rows[..., -1]), np.nan, result)
+    if nans_spread and not selects:
+        result = np.where(np.isnan(rows[..., -1]), np.nan, result)
     return result
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..array import CLArray, asarray
 from ..base.dtypes import BOOL, INT64, DType, int_range, is_inexact
-from ..base.layout import Shape, broadcast_shapes
+from ..base.layout import Layout, Shape, broadcast_shapes
 from ..base.tracing import peek
 from ..graph.host import check, host_array
 from ..graph.record import index
@@ -51,11 +51,14 @@ class Selection:
     def shape(self) -> Shape:
         return self._around(self.base.shape, self.index_shape)
 
-    def starts(self, trailing: int = 0) -> CLArray:
-        """The offset that each index leads to, with `trailing` more axes of length 1."""
+    def starts(self, trailing: int = 0, layout: Layout | None = None) -> CLArray:
+        """The offset that each index leads to, with `trailing` more axes of length 1.
+
+        A `layout` stands in for the base's.
+        """
         widen = (..., *[None] * trailing)
         nodes = {axis: array[widen]._value() for axis, array in self.indices.items()}
-        return CLArray._of(gather.offsets(self.base._layout, nodes))
+        return CLArray._of(gather.offsets(layout or self.base._layout, nodes))
 
     def read(self) -> CLArray:
         starts = self.starts(len(self.kept(self.base.shape)) - self.place)

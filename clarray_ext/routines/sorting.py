@@ -13,6 +13,7 @@ from ..base.errors import Unsupported
 from ..kernels import sort as kernels
 from ..kernels.keys import keys_of
 from ..kernels.search import search
+from ..kernels.select import can_select
 from ..ndarray.dispatch import implements
 from ..ufuncs.reduction import NO_VALUE
 from .fallback import on_host
@@ -77,6 +78,12 @@ def argsort(
     return stable_order([in_reverse_order(a) if _is_descending(descending) else a], axis)
 
 
+def _partition_order(a: CLArray, axis: int, rank: int, kept: int) -> CLArray:
+    order = CLArray._of(kernels.argpartition(keys_of(a._value(), merge_equals=True), axis, rank, kept))
+    order._storage.node.bound = a.shape[axis]
+    return order
+
+
 def top_k(a: Any, k: int, /, *, axis: Any = -1, mode: str = "largest", sorted: bool = True) -> Any:
     """The result is sorted, whatever `sorted` says."""
     if mode not in ("largest", "smallest"):
@@ -85,7 +92,14 @@ def top_k(a: Any, k: int, /, *, axis: Any = -1, mode: str = "largest", sorted: b
     a, axis = flat_or_axis(a, axis if axis is None else normalize_axis_index(axis, a.ndim))
     if k < 0 or (k > a.shape[axis] and a.size):
         raise ValueError(f"k(={k}) must be between 0 and the length of the axis, {a.shape[axis]}")
-    places = argsort(a, axis, descending=mode == "largest")[(slice(None),) * axis + (slice(k),)].copy()
+    if 0 < 2 * k <= a.shape[axis] and a.size and a.dtype.kind != "c" and can_select(a.shape[axis], 1):
+        # Ties stay in the order of their positions, both in the partition and in the sort.
+        ranked = in_reverse_order(a) if mode == "largest" else a
+        best = _partition_order(ranked, axis, k - 1, k)
+        order = argsort(along_axis(a, best, axis).read(), axis, descending=mode == "largest")
+        places = along_axis(best, order, axis).read()
+    else:
+        places = argsort(a, axis, descending=mode == "largest")[(slice(None),) * axis + (slice(k),)].copy()
     places._storage.node.bound = a.shape[axis]
     return along_axis(a, places, axis).read(), places
 
@@ -114,7 +128,8 @@ def sort_complex(a: Any) -> CLArray:
     return result.astype(COMPLEX64 if result.dtype.char in "bhBH" else COMPLEX128)
 
 
-def _check_partition(a: CLArray, kth: Any, axis: Any, kind: Any, order: Any) -> None:
+def _rank_to_select(a: CLArray, kth: Any, axis: Any, kind: Any, order: Any) -> int | None:
+    """None if it is better to sort, which partitions at every position."""
     np.zeros(1).partition(0, order=order, **({} if kind is NO_VALUE else {"kind": kind}))  # NumPy's checks
     ranks, length = (
         np.asarray(on_host(kth)),
@@ -127,23 +142,32 @@ def _check_partition(a: CLArray, kth: Any, axis: Any, kind: Any, order: Any) -> 
     for rank in ranks.ravel().tolist() if a.size else ():
         if not -length <= rank < length:
             raise ValueError(f"kth(={rank}) out of bounds ({length})")
+    distinct = {rank % length for rank in ranks.ravel().tolist()} if a.size else ()
+    return min(distinct) if len(distinct) == 1 and a.dtype.kind != "c" and can_select(length, 1) else None
 
 
 @implements(np.partition)
 def partition(
     a: Any, kth: Any, axis: Any = -1, kind: Any = NO_VALUE, order: Any = None, descending: Any = None
 ) -> CLArray:
-    """A sorted array is partitioned at every position."""
-    _check_partition(a := asarray(a), kth, axis, kind, order)
-    return sort(a, axis, descending=descending)
+    if (rank := _rank_to_select(a := asarray(a), kth, axis, kind, order)) is None:
+        return sort(a, axis, descending=descending)
+    if _is_descending(descending):
+        return in_reverse_order(partition(in_reverse_order(a), rank, axis))
+    a, axis = flat_or_axis(a, axis)
+    return CLArray._of(kernels.partition(a._value(), axis, rank))
 
 
 @implements(np.argpartition)
 def argpartition(
     a: Any, kth: Any, axis: Any = -1, kind: Any = NO_VALUE, order: Any = None, descending: Any = None
 ) -> CLArray:
-    _check_partition(a := asarray(a), kth, axis, kind, order)
-    return argsort(a, axis, descending=descending)
+    if (rank := _rank_to_select(a := asarray(a), kth, axis, kind, order)) is None:
+        return argsort(a, axis, descending=descending)
+    a, axis = flat_or_axis(a, axis)
+    return _partition_order(
+        in_reverse_order(a) if _is_descending(descending) else a, axis, rank, a.shape[axis]
+    )
 
 
 def insertion_points(table: CLArray, values: CLArray, right: bool) -> CLArray:

@@ -21,18 +21,19 @@ from ..base.dtypes import (
 from ..base.errors import Unsupported
 from ..codegen.casts import cast_op
 from ..codegen.op import Op
+from ..graph.node import Node
 from ..graph.record import apply
-from ..kernels.fold import BLOCK, fold
-from ..kernels.gather import gather
+from ..kernels.fold import BLOCK, fold, fold_into
 from ..kernels.scan import scan
-from ..kernels.scatter import atomic_for, scatter
+from ..kernels.scatter import scatter
+from ..kernels.search import run_ends
 from ..ndarray.dispatch import implements
 from ..ufuncs.call import resolve
 from ..ufuncs.product import scaled
 from ..ufuncs.reduction import may_regroup
 from ..ufuncs.row import Row, row_op
 from ..ufuncs.table import ROWS
-from .assignment import by_destination, fitted, for_rows, one_by_one, spread, writeable_target
+from .assignment import by_destination, fitted, one_by_one, spread, writeable_target
 from .creation import full
 from .results import deliver
 from .selection import (
@@ -47,6 +48,7 @@ from .selection import (
     split_key,
 )
 from .shape import moveaxis
+from .tallies import combine_in_any_order
 
 
 def _row(ufunc: np.ufunc) -> Row:
@@ -107,20 +109,17 @@ def outer(ufunc: np.ufunc, a: Any, b: Any, /, **kwargs: Any) -> Any:
     return ufunc(a[(..., *[None] * b.ndim)], b, **kwargs)
 
 
-def _fold_ranges(
-    ufunc: np.ufunc, op: Op, rows: CLArray, starts: CLArray, stops: CLArray, initial: CLArray, regroup: bool
-) -> CLArray:
-    """`initial[k]` combined with `rows[starts[k]:stops[k]]`: in order, or in blocks if it may `regroup`."""
-    columns = prod(rows.shape[1:])
-    levels = [rows.astype(op.parameters[1], "C").reshape(len(rows), columns)]
+def _levels(ufunc: np.ufunc, op: Op, rows: CLArray, regroup: bool) -> list[Node]:
+    """What `fold` reads: the rows, and if it may `regroup` them, the totals of blocks of them.
+
+    The rows are a whole buffer in C order, of the op's dtype.
+    """
+    levels, columns = [rows], prod(rows.shape[1:])
     while regroup and len(rows) >= BLOCK and len(levels) < 3:
         blocks = len(levels[-1]) // BLOCK
         whole = levels[-1][: blocks * BLOCK].reshape(blocks, BLOCK, columns)
         levels.append(ufunc.reduce(whole, 1, op.result))
-    bounds = starts[:, None]._value(), stops[:, None]._value()
-    memory = [level._storage.node for level in levels]
-    folded = fold(op, memory, *bounds, initial.reshape(len(starts), columns)._value())
-    return CLArray._of(folded).reshape(initial.shape)
+    return [level._storage.node for level in levels]
 
 
 def next_starts(starts: CLArray, end: int) -> CLArray:
@@ -143,8 +142,10 @@ def reduceat(
     )
     rows, starts = moveaxis(array, axis, 0), asarray(given)
     initial = pick(rows, starts).astype(op.result, copy=False)
-    regroup = may_regroup(ROWS[ufunc], result)
-    folded = _fold_ranges(ufunc, op, rows, starts + 1, next_starts(starts, length), initial, regroup)
+    levels = _levels(ufunc, op, rows.astype(op.parameters[1], "C"), may_regroup(ROWS[ufunc], result))
+    bounds = (starts + 1)[:, None]._value(), next_starts(starts, length)[:, None]._value()
+    by_range = initial.reshape(len(starts), prod(rows.shape[1:]))
+    folded = CLArray._of(fold(op, levels, *bounds, by_range._value())).reshape(initial.shape)
     return deliver(moveaxis(folded, 0, axis).astype(result, "C", copy=False), out, "unsafe")
 
 
@@ -179,31 +180,28 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
 
 
 def combine_at(ufunc: np.ufunc, op: Op, selection: Selection, operand: CLArray) -> None:
-    """`ufunc.at`. Each element meets its values in their order, so the result is the same on every run."""
+    """`ufunc.at`, with the same result on every run."""
     base, values = selection.base, fitted(selection, operand)
     if not values.size:
         return
-    starts = selection.starts().reshape(-1)
-    atomic = atomic_for(op, base.dtype)
-    if selection.distinct or (one_by_one(values) and (base.device.is_cpu or not atomic)):
-        offsets = spread(selection, starts)
+    if not (selection.distinct or base.device.is_cpu) and combine_in_any_order(ufunc, op, selection, values):
+        return
+    if selection.distinct or one_by_one(values):
+        offsets = spread(selection, selection.starts().reshape(-1))
         scatter(base, offsets._value(), values._value(), combine=op, in_order=not selection.distinct)
-    elif atomic:
-        scatter(base, spread(selection, starts)._value(), values._value(), atomic=atomic)
     else:
-        _combine_runs(ufunc, op, selection, starts, values)
+        _combine_runs(ufunc, op, selection, values)
 
 
-def _combine_runs(ufunc: np.ufunc, op: Op, selection: Selection, starts: CLArray, values: CLArray) -> None:
+def _combine_runs(ufunc: np.ufunc, op: Op, selection: Selection, values: CLArray) -> None:
     base = selection.base
-    order, starts, ends = by_destination(selection, starts)
-    values = pick(values, order) if values._layout.strides[0] else values
-    offsets, places = spread(selection, starts), positions(starts, 0)
-    old = CLArray._of(gather(base._value(), offsets._value(), offsets.shape, ()))
+    starts, values = by_destination(selection, values)
     # Narrowing after each step spoils associativity, except for sums and products within one kind.
     regroup = may_regroup(ROWS[ufunc], op.result) and op.parameters[0] == op.result
     regroup &= op.result == base.dtype or (
         ufunc in (np.add, np.multiply) and op.result.kind == base.dtype.kind
     )
-    new = _fold_ranges(ufunc, op, values, places, ends, old, regroup)
-    scatter(base, offsets._value(), new._value(), for_rows(ends > places, new))
+    levels = _levels(ufunc, op, values.astype(op.parameters[1], "C", copy=False), regroup)
+    bounds = positions(starts, 0)[:, None], CLArray._of(run_ends(starts._value()))[:, None]
+    offsets = spread(selection, starts).reshape(len(starts), -1)
+    fold_into(base, op, levels, *(array._value() for array in (*bounds, offsets)))
