@@ -7,7 +7,7 @@ from ...codegen.design import Design
 from ...codegen.structure import Graph
 from ...graph.launcher import launch, new_result
 from ...graph.node import Node
-from . import dots
+from . import dots, tensor
 from .problem import Problem
 
 MAX_DEPTH = 1024  # a query and a result then fit the smallest local memory
@@ -21,4 +21,5 @@ def attend(layout: Layout, operands: Sequence[Node], scale: float, length: int, 
 
 
 def _design(graph: Graph, result: Layout, length: int, first_sees: int) -> Design:
-    return dots.design(Problem(graph, result, length, first_sees))
+    problem = Problem(graph, result, length, first_sees)
+    return (tensor if tensor.suits(problem) else dots).design(problem)

@@ -44,9 +44,9 @@ class Problem:
             reads = 1  # a quantized cache, say, most of which may lie beyond the length
         return lower(self.graph, [operand], self.shapes[operand], dtypes=[dtype], reads=reads)
 
-    def loader(self, operand: int, flow: Flow, lanes: int) -> Loader:
+    def loader(self, operand: int, flow: Flow, lanes: int, has_address: bool = False) -> Loader:
         *leading, time, last = range(len(flow.shape))
-        return make_loader("qkvm"[operand], flow, [leading, [time], [last]], lanes, self.device)
+        return make_loader("qkvm"[operand], flow, [leading, [time], [last]], lanes, self.device, has_address=has_address)
 
     def design(self, source: str, height: int, splits: int, group_size: int, **parts: Any) -> Design:
         """Work-groups take `height` rows, and one of `splits` ranges of keys. `parts` go into the Design."""
