@@ -10,11 +10,12 @@ from typing import Any as _Any
 import numpy as _numpy
 from ml_dtypes import bfloat16
 
-from . import fft, image, lib, linalg, quant, random, routines, scipy
+from . import fft, image, lib, linalg, nn, quant, random, routines, scipy
 from .api.configured import Operator, Status, configure, validate
 from .api.elementwise_kernel import ElementwiseKernel
 from .api.explaining import explain
 from .api.jit import jit
+from .api.matmul import matmul
 from .api.namespace import argsort, clip, get_array_module, identity, isscalar, sort
 from .api.namespace import numpy_name as _numpy_name
 from .api.profiling import profile

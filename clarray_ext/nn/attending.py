@@ -11,7 +11,7 @@ from ..base.layout import Shape, broadcast_shapes, dense
 from ..base.tracing import derive
 from ..graph.record import fill, produce
 from .attend import MAX_DEPTH, attend
-from .operands import as_operand, float_dtype, real_node, routine
+from .operands import as_operand, broadcasts_to, float_dtype, real_node, routine
 
 
 @routine
@@ -86,6 +86,5 @@ def _checked_length(length: Any, keys: int) -> int:
 def _check_mask(mask: Any, scores: Shape) -> None:
     if mask.dtype != BOOL and not is_float(mask.dtype):
         raise TypeError(f"the mask must be boolean, or floats to add to the scores, not {mask.dtype}")
-    pairs = zip(mask.shape[::-1], scores[::-1], strict=False)
-    if mask.ndim > len(scores) or any(n != 1 and n != wanted for n, wanted in pairs):
+    if not broadcasts_to(mask.shape, scores):
         raise ValueError(f"a mask of shape {mask.shape} does not broadcast to the scores' shape, {scores}")

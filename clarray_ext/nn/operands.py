@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT32, FLOAT64, DType, is_float
+from ..base.layout import Shape
 from ..graph.node import Node
 from ..ndarray import dispatch
 from ..quant import QuantizedArray
@@ -40,6 +41,11 @@ def real_node(x: Operand, dtype: DType = FLOAT32) -> Node:
     node = real_values(x, dtype)._value()
     node.is_read = True
     return node
+
+
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    pairs = zip(shape[::-1], target[::-1], strict=False)
+    return len(shape) <= len(target) and all(n == 1 or n == wanted for n, wanted in pairs)
 
 
 def float_dtype(operator: str, **operands: Operand) -> DType:

@@ -46,7 +46,9 @@ class Problem:
 
     def loader(self, operand: int, flow: Flow, lanes: int, has_address: bool = False) -> Loader:
         *leading, time, last = range(len(flow.shape))
-        return make_loader("qkvm"[operand], flow, [leading, [time], [last]], lanes, self.device, has_address=has_address)
+        return make_loader(
+            "qkvm"[operand], flow, [leading, [time], [last]], lanes, self.device, has_address=has_address
+        )
 
     def design(self, source: str, height: int, splits: int, group_size: int, **parts: Any) -> Design:
         """Work-groups take `height` rows, and one of `splits` ranges of keys. `parts` go into the Design."""

@@ -20,16 +20,29 @@ TUNE: dict = {}
 def suits(problem: Problem) -> bool:
     dtype = problem.result.dtype
     fits = max(problem.depth, problem.value_depth) * dtype.itemsize <= MOST_CHUNKS * CHUNK
-    return problem.real == FLOAT32 and vendor.multiplies(problem.device, dtype) and problem.rows > STRIP and fits
+    return (
+        problem.real == FLOAT32 and vendor.multiplies(problem.device, dtype) and problem.rows > STRIP and fits
+    )
 
 
 def design(problem: Problem) -> Design:
     device, dtype = problem.device, problem.result.dtype
-    lanes, in_parts, depths = CHUNK // dtype.itemsize, dtype == FLOAT32, (pin(problem.depth), pin(problem.value_depth))
-    key_chunks, value_chunks = round_up(ceil_div(depths[0], lanes), 2), round_up(ceil_div(depths[1], lanes), 8 if in_parts else 2)
+    lanes, in_parts, depths = (
+        CHUNK // dtype.itemsize,
+        dtype == FLOAT32,
+        (pin(problem.depth), pin(problem.value_depth)),
+    )
+    key_chunks, value_chunks = (
+        round_up(ceil_div(depths[0], lanes), 2),
+        round_up(ceil_div(depths[1], lanes), 8 if in_parts else 2),
+    )
     is_plentiful = problem.matrices * (problem.rows // (2 * STRIP * WARPS)) >= device.compute_units
     down = 2 if not in_parts and max(depths) <= 64 and is_plentiful else 1
-    tile = next(n for n in TILES if n * (key_chunks + value_chunks + 2) * CHUNK <= 3 * device.local_memory // 4 or n == TILES[-1])
+    tile = next(
+        n
+        for n in TILES
+        if n * (key_chunks + value_chunks + 2) * CHUNK <= 3 * device.local_memory // 4 or n == TILES[-1]
+    )
     down, warps, tile = TUNE.get("down", down), TUNE.get("warps", WARPS), TUNE.get("tile", tile)
     height = down * STRIP * warps
     reads = ceil_div(problem.rows, height)
@@ -60,6 +73,10 @@ def design(problem: Problem) -> Design:
             "MATRIX_A": vendor.MATRIX_KINDS[dtype],
             "MATRIX_B": vendor.MATRIX_KINDS[dtype],
         },
-        types={"staged": (dtype if in_parts else UINT16, lanes), "real": (FLOAT32, 1), "results": (dtype, 4 if in_parts else 2)},
+        types={
+            "staged": (dtype if in_parts else UINT16, lanes),
+            "real": (FLOAT32, 1),
+            "results": (dtype, 4 if in_parts else 2),
+        },
         functions={} if in_parts else {"to_bits": (to_bits_op(dtype), 2)},
     )
