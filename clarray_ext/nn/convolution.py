@@ -106,7 +106,8 @@ def _check_filters(w: Shape, groups: Any, channels: int, about_x: str) -> None:
         )
     if w[1] * groups != channels:
         raise ValueError(
-            f"w of shape {w} takes {w[1] * groups} channels with groups={groups}, but there are {channels}: {about_x}"
+            f"w of shape {w} takes {w[1] * groups} channels with groups={groups}, "
+            f"but there are {channels}: {about_x}"
         )
 
 
@@ -127,13 +128,13 @@ def _stencil(
 def _product(
     x: Affine, w: Affine, geometry: Geometry, groups: int, channels_last: bool, dtype: DType
 ) -> CLArray:
-    """Like `_stencil`. Both operands are summed over (height, width, channel), where channels lie together."""
+    """Like `_stencil`. The sums run over (height, width, channel), and channels lie together."""
     windows = _windows(_padded(as_nhwc(x.codes, channels_last), x.zero_point, geometry), geometry, groups)
     x = x.arranged(lambda part: windows if part is x.codes else part.reshape((1,) * windows.ndim))
     w = w._replace(codes=_in_c_order(w.codes.transpose(0, 2, 3, 1)))
     w = w.arranged(lambda part: part.reshape(min(groups, len(part)), 1, 1, 1, -1, *part.shape[1:]))
     if not channels_last and TUNE.get("swap"):
-        x, w = (y.arranged(lambda part: np.moveaxis(part, 4, 1)) for y in (w, x))
+        x, w = (y.arranged(lambda part: part.transpose(0, 4, 1, 2, 3, 5, 6, 7)) for y in (w, x))
     sums = exact_sums(x, w, 3) if dtype.kind == "i" else contract(x.codes, w.codes, 3, dtype)
     if not channels_last and TUNE.get("swap"):
         return sums.transpose(2, 0, 1, 3, 4)
@@ -153,9 +154,8 @@ def _padded(x: CLArray, zero: Any, geometry: Geometry) -> CLArray:
 
 
 def _in_c_order(x: CLArray) -> CLArray:
-    if not x.flags.c_contiguous:
-        x = x.copy()
-        compute(x._value())
+    x = asarray(x, order="C")
+    compute(x._storage.node)
     return x
 
 

@@ -1,4 +1,4 @@
-"""From a product's sums to its result: bias, activation and requantization. It all joins the product's kernel."""
+"""From a product's sums to its result: bias, activation and requantization, all in its kernel."""
 
 from typing import Any
 
@@ -41,8 +41,8 @@ def check_real_bias(bias: Operand | None, *operands: Operand) -> None:
         and any(isinstance(x, QuantizedArray) for x in operands)
     ):
         raise TypeError(
-            "an int32 bias counts in steps of the product of two scales, so it needs two affine 8-bit operands "
-            "whose scales do not vary along the sum: pass floats, or a qsymm32 array"
+            "an int32 bias counts in steps of the product of two scales, so it needs two affine 8-bit "
+            "operands whose scales do not vary along the sum: pass floats, or a qsymm32 array"
         )
 
 
@@ -84,7 +84,7 @@ def _takes_steps(out: Any) -> bool:
     return (
         isinstance(store.scale, np.generic)
         and isinstance(store.zero_point, np.generic)
-        and bool(store.scale > 0)
+        and store.scale.item() > 0
     )
 
 
@@ -103,7 +103,7 @@ def _write_steps(
         steps = np.clip(steps, bounds[0] / step, bounds[1] / step)
     if zero_point:
         steps = np.where(steps == steps, np.rint(steps), 0) + np.float32(zero_point)
-    found = CLArray._of(apply(saturating_cast_op(FLOAT32, codes.dtype), steps._value()))
+    found: Any = CLArray._of(apply(saturating_cast_op(FLOAT32, codes.dtype), steps._value()))
     if codes.dtype == sums.dtype:  # float32 would round sums that need no scaling
         found = np.where((steps == unrounded) & (multiplier == 1), sums, found)
     codes[...] = found

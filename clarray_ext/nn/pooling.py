@@ -27,9 +27,10 @@ def pool2d(
     count_padding: bool = False,
     out: Any = None,
 ) -> Any:
-    """The "max" or the "mean" of each window, as ONNX's MaxPool and AveragePool. `stride` is by default `size`.
+    """The "max" or the "mean" of each window, as ONNX's MaxPool and AveragePool.
 
-    Padding takes no part, unless `count_padding` has a mean count it as zeros. `out` may be quantized.
+    `stride` is by default `size`. `out` may be quantized.
+    Padding takes no part, unless `count_padding` has a mean count it as zeros.
     """
     if not isinstance(function, str) or function not in ("max", "mean"):
         raise ValueError(f"function must be 'max' or 'mean', not {function!r}")

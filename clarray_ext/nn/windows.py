@@ -1,4 +1,4 @@
-"""The skeleton of depthwise convolution and pooling. It is recorded, and takes in the work that follows it."""
+"""The skeleton of depthwise convolution and pooling. It is recorded, and takes in the work after it."""
 
 from functools import lru_cache
 from itertools import accumulate
