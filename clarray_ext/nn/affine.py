@@ -8,10 +8,10 @@ import numpy as np
 
 from ..array import CLArray
 from ..base.dtypes import FLOAT32, INT8, INT16, INT32, INT64
-from ..base.layout import broadcast_shapes
 from ..codegen.vendor import multiplies
+from ..kernels import byte_product
 from ..quant import QuantizedArray
-from ..routines.contraction import contract
+from ..routines.contraction import _roles, contract
 
 BYTE_SCHEMES = ("qasymm8", "qasymm8_signed", "qsymm8")
 MOST_IN_INT32 = 1 << 15  # products of two differences of bytes
@@ -51,10 +51,15 @@ def is_affine_bytes(x: QuantizedArray, varying: Container[int] = ()) -> bool:
 
 def exact_sums(a: Affine, b: Affine, summed: int) -> CLArray:
     """`contract` of the codes less their zero points, which do not vary along the summed axes."""
-    shape = broadcast_shapes([a.codes.shape, b.codes.shape])
+    (shape, roles), device = _roles(a.codes.shape, b.codes.shape, summed), a.codes.device
     axes, length = tuple(range(-summed, 0)), prod(shape[-summed:])
     dtype = INT32 if length <= MOST_IN_INT32 else INT64
-    if not multiplies(a.codes.device, INT8) or prod(shape) <= FEW_PRODUCTS:
+    if byte_product.suits(device, shape, roles):
+        zeros = (z._value() if isinstance(z, CLArray) else z for z in (a.zero_point, b.zero_point))
+        return CLArray._of(
+            byte_product.byte_product(a.codes._value(), b.codes._value(), shape, roles, *zeros)
+        )
+    if not multiplies(device, INT8) or prod(shape) <= FEW_PRODUCTS:
         return contract(centred(a), centred(b), summed, dtype)
     # Matrix instructions take only bytes, so multiply out. The product comes last, to take in what follows.
     a_zero, b_zero = (without_summed(x.zero_point, summed) for x in (a, b))

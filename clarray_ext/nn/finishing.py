@@ -1,16 +1,20 @@
 """From a product's sums to its result: bias, activation and requantization, all in its kernel."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ..array import CLArray
-from ..base.dtypes import FLOAT32, INT32, DType
+from ..base.dtypes import FLOAT32, INT32, DType, int_range
 from ..base.layout import Shape
 from ..base.options import Activation
+from ..base.tracing import derive
 from ..codegen.casts import saturating_cast_op
+from ..codegen.op import Op
 from ..graph.record import apply
 from ..quant import QuantizedArray
+from ..quant.schemes import TO_INTEGER
 from ..routines.results import deliver
 from ..ufuncs.activation import activate, clamp_bounds
 from .affine import BYTE_SCHEMES, Affine
@@ -99,11 +103,28 @@ def _write_steps(
     steps = unrounded = sums.astype(FLOAT32) * multiplier
     if bias is not None:
         steps = steps + real_values(bias).astype(FLOAT32, copy=False) * (1 / step)
-    if bounds != clamp_bounds(IDENTITY):
-        steps = np.clip(steps, bounds[0] / step, bounds[1] / step)
-    if zero_point:
-        steps = np.where(steps == steps, np.rint(steps), 0) + np.float32(zero_point)
-    found: Any = CLArray._of(apply(saturating_cast_op(FLOAT32, codes.dtype), steps._value()))
-    if codes.dtype == sums.dtype:  # float32 would round sums that need no scaling
-        found = np.where((steps == unrounded) & (multiplier == 1), sums, found)
-    codes[...] = found
+    least, most = (end - int(zero_point) for end in int_range(codes.dtype))
+    low, high = (derive(_within, bound / step, least, most) for bound in bounds)
+    if codes.dtype != INT32:
+        codes[...] = CLArray._of(apply(_rounding_op(codes.dtype), steps._value(), low, high, zero_point))
+        return
+    steps = np.clip(steps, low, high)
+    found = CLArray._of(apply(saturating_cast_op(FLOAT32, INT32), steps._value()))
+    is_whole = (steps == unrounded) & (multiplier == 1)  # float32 would round sums that need no scaling
+    codes[...] = np.where(is_whole, sums, found) if sums.dtype == INT32 else found
+
+
+def _within(value: float, low: int, high: int) -> float:
+    return float(min(max(value, low), high))
+
+
+@cache
+def _rounding_op(dtype: DType) -> Op:
+    """(steps, their bounds, the zero point) to a code of 8 bits."""
+    code = f"""
+        t = t == t ? t : 0; t = t > low ? t : low; t = t < high ? t : high;
+        return convert_$R({TO_INTEGER["even"]} + zero);
+    """
+    return Op(
+        "requantize", (FLOAT32, FLOAT32, FLOAT32, INT32), dtype, code, 6, names=("t", "low", "high", "zero")
+    )

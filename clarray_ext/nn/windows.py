@@ -1,9 +1,7 @@
 """The skeleton of depthwise convolution and pooling. It is recorded, and takes in the work after it."""
 
 from functools import lru_cache
-from itertools import accumulate
 from math import prod
-from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +10,10 @@ from ..base.dtypes import DType, c_type, int_range, is_float, register_dtype
 from ..base.integers import ceil_div
 from ..base.layout import Shape, broadcast_shapes, dense, merge_axes
 from ..codegen.design import Design
+from ..codegen.epilogue import lower_epilogue, lower_operand
 from ..codegen.form import REDUCTION, Form
-from ..codegen.limits import ComputeFirst
 from ..codegen.loader import ANYWHERE, MAX_LANES, make_loader, vector_lanes
-from ..codegen.lowering import Flow, lower_entries
-from ..codegen.map import Goal, lower_goal, store_calls, with_outputs
+from ..codegen.map import Goal, with_outputs
 from ..codegen.op import TRANSCENDENTAL, Op, read_source
 from ..codegen.structure import Graph
 from ..graph.node import Node
@@ -66,13 +63,13 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
     outers, inners, (down, across) = prod(shape[:axis]), prod(shape[axis + 2 :]), shape[axis : axis + 2]
     is_planar, taps = bool(inners == 1), prod(geometry.size)
     length = across if is_planar else inners
-    epilogue = _epilogue(graph, position, goal, length)
+    epilogue = lower_epilogue(graph, position, goal, "combined", length)
     if epilogue is None:
         return None
     image = graph.entries[entry.sources[0]].layout.shape[axis : axis + 2]
-    reads = max(taps // prod(geometry.stride), 1)
+    reads = 1 if taps <= prod(geometry.stride) else 2  # cheap work, such as dequantizing, stays fused
     x, *weights = (
-        _operand(graph, source, _with_plane(shape, axis, plane), dtype, reads)
+        lower_operand(graph, source, _with_plane(shape, axis, plane), dtype, reads)
         for source, plane in zip(entry.sources, (image, geometry.size), strict=False)
     )
     lanes = min(vector_lanes(device, register_dtype(dtype).itemsize), MAX_LANES if device.is_cpu else 8)
@@ -89,8 +86,7 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
     else:
         loaders = [make_loader("x", x, groups, lanes, device)]
     loaders += [make_loader("w", flow, groups, 1 if is_planar else lanes, device) for flow in weights]
-    flow, stores, outputs, order = epilogue
-    loaders.append(make_loader("c", flow, order, lanes, device, stores=stores, vectors=["combined"]))
+    loaders.append(epilogue.loader(lanes, device))
 
     vectors, bands = ceil_div(length, lanes), ceil_div(down, RUN)
     row_items = vectors if is_planar else across * vectors
@@ -121,7 +117,7 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         "START": start,
         "AS_MASK": f"convert_{c_type(np.dtype(f'i{register_dtype(dtype).itemsize}'), lanes)}",
         "AS_SUMS": f"convert_{c_type(dtype, lanes)}",
-        "STORE_ALL": store_calls("c", len(stores)),
+        "STORE_ALL": epilogue.store_calls(),
     }
     design = Design(
         function,
@@ -136,7 +132,7 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         variables={"combined": (dtype, lanes)},
         work=entry.layout.size * taps,
     )
-    return with_outputs(design, outputs)
+    return with_outputs(design, epilogue.outputs)
 
 
 def _combining(function: str, dtype: DType) -> tuple[Op, str]:
@@ -149,26 +145,3 @@ def _combining(function: str, dtype: DType) -> tuple[Op, str]:
         return row_op(ROWS[np.add], (dtype, dtype), dtype), "0"
     least = "-INFINITY" if is_float(dtype) else f"({int_range(dtype)[0] + 1}L - 1)"
     return row_op(ROWS[np.maximum], (dtype, dtype), dtype), least
-
-
-def _operand(graph: Graph, position: int, shape: Shape, dtype: DType, reads: int) -> Flow:
-    below = (graph.entries[p] for p in graph.below[position])
-    if (
-        any(entry.is_pending and entry.form.design for entry in below)
-        and graph.entries[graph.base(position)].is_pending
-    ):
-        raise ComputeFirst(graph.base(position))  # so that the earlier kernel takes in this work
-    return lower_entries(graph, [position], shape, dtypes=[dtype], reads=min(reads, 2))
-
-
-def _epilogue(graph: Graph, position: int, goal: Goal, length: int) -> Any:
-    """`lower_goal`, if the goal is a map of the results, and its axes as rows of `length`."""
-    if prod(goal.shape) != graph.entries[position].layout.size:
-        return None
-    flow, stores, outputs = lower_goal(graph, goal, {position: ("combined", None)})
-    if position not in flow.known:
-        return None
-    order = sorted((a for a, n in enumerate(goal.shape) if n > 1), key=lambda a: flow.known[position][a])
-    runs = [1, *accumulate((goal.shape[axis] for axis in order), mul)]
-    inner = next((count for count, run in enumerate(runs) if run == length), None)
-    return None if inner is None else (flow, stores, outputs, [order[inner:][::-1], order[:inner][::-1]])

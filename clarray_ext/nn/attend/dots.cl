@@ -3,6 +3,7 @@
 // For each tile, a work-item first finds the scores of whole keys. The work-items then form DOWN teams, each of which
 // adds up the weighted values of some keys. A row_v has a lane for each row.
 //
+// BATCH: the loads that a work-item has under way together.
 // MEETS: the keys may be split among work-groups, and the last to finish combines their sums.
 
 #define ACROSS (VALUE_VECTORS < GROUP_SIZE ? VALUE_VECTORS : GROUP_SIZE)
@@ -32,9 +33,11 @@ INLINE real_t add_lanes(staged_v x) {
 INLINE row_v find_scores(PARAMETERS, job at, local const staged_v *asked, local const query *asking, index_t key) {
     staged_v sums[HEIGHT];
     EACH_ROW sums[r] = 0;
-    _Pragma("unroll 8") for (int n = 0; n < KEY_VECTORS; n++) {
-        staged_v part = fetch_key(ARGUMENTS, at.matrix, key, n * LANES);
-        EACH_ROW sums[r] = fma(asked[r * KEY_VECTORS + n], part, sums[r]);
+    _Pragma("nounroll") for (int start = 0; start < KEY_VECTORS; start += BATCH) {
+        staged_v parts[BATCH];
+#define EACH_PART UNROLL EACH(BATCH) if (KEY_VECTORS % BATCH == 0 || start + lane < KEY_VECTORS)
+        EACH_PART parts[lane] = fetch_key(ARGUMENTS, at.matrix, key, (start + lane) * LANES);
+        EACH_PART { EACH_ROW sums[r] = fma(asked[r * KEY_VECTORS + start + lane], parts[lane], sums[r]); }
     }
     real_t scores[HEIGHT];
     EACH_ROW scores[r] = masked(ARGUMENTS, add_lanes(sums[r]) * scale, asking[r], key);
@@ -44,6 +47,7 @@ INLINE row_v find_scores(PARAMETERS, job at, local const staged_v *asked, local 
 #if MEETS
 // Only atomics are coherent between work-groups. A note is a row's totals, and then its peak and its weight.
 #define NOTE(split, r) ((global uint *)board + TICKETS + (((split) * matrices + at.matrix) * rows + at.top + (r)) * (WIDTH + 2))
+#define IN_FLIGHT 16
 #define POST(address, value) atomic_xchg(address, as_uint(value))
 #define COLLECT(address) as_float(atomic_or(address, 0))
 
@@ -59,10 +63,14 @@ INLINE void combine_splits(PARAMETERS, job at, local const query *asking, local 
         uint r = n / WIDTH;
         float peak = -INFINITY, total = 0, weight = 0;
         for (index_t split = 0; split < splits; split++) peak = fmax(peak, shares[split * HEIGHT + r]);
-        _Pragma("unroll 8") for (index_t split = 0; split < splits; split++) {
-            float share = exp(shares[split * HEIGHT + r] - LEVEL(peak));
-            total = fma(share, COLLECT(NOTE(split, r) + n % WIDTH), total);
-            weight = fma(share, weights[split * HEIGHT + r], weight);
+        for (index_t first = 0; first < splits; first += IN_FLIGHT) {
+            float parts[IN_FLIGHT];
+            UNROLL EACH(IN_FLIGHT) parts[lane] = first + lane < splits ? COLLECT(NOTE(first + lane, r) + n % WIDTH) : 0;
+            UNROLL EACH(IN_FLIGHT) if (first + lane < splits) {
+                float share = exp(shares[(first + lane) * HEIGHT + r] - LEVEL(peak));
+                total = fma(share, parts[lane], total);
+                weight = fma(share, weights[(first + lane) * HEIGHT + r], weight);
+            }
         }
         result_write(out, result_at(ARGUMENTS, asking[r], n % WIDTH), AVERAGE(total, weight));
     }
@@ -106,10 +114,15 @@ KERNEL {
         real_t factors[HEIGHT];
         row_unpack(fading, factors);
         EACH_ROW EACH_VECTOR totals[r][v] *= factors[r];
-        _Pragma("unroll 4") for (uint n = me / ACROSS; n < count; n += DOWN) {
-            EACH_VECTOR {
-                staged_v value = fetch_value(ARGUMENTS, at.matrix, first + n, (v * ACROSS + me % ACROSS) * LANES);
-                EACH_ROW totals[r][v] = fma(staged_splat(((local const real_t *)weights)[n * HEIGHT + r]), value, totals[r][v]);
+        for (uint start = me / ACROSS; start < count; start += BATCH * DOWN) {
+            staged_v values[BATCH][VALUE_VECTORS / ACROSS];
+            UNROLL EACH(BATCH) EACH_VECTOR
+                values[lane][v] = fetch_value(ARGUMENTS, at.matrix, first + min(start + lane * DOWN, count - 1), (v * ACROSS + me % ACROSS) * LANES);
+            UNROLL EACH(BATCH) {
+                uint n = start + lane * DOWN;
+                real_t factors[HEIGHT];
+                row_unpack(n < count ? weights[n] : 0, factors);
+                EACH_ROW EACH_VECTOR totals[r][v] = fma(staged_splat(factors[r]), values[lane][v], totals[r][v]);
             }
         }
         SYNC();
