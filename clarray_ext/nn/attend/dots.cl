@@ -21,13 +21,10 @@ DEFINE_COLLECTIVES(peaks, higher)
 DEFINE_COLLECTIVES(row_v, plus)
 
 INLINE real_t add_lanes(staged_v x) {
-#if LANES == 16
-    x.lo += x.hi;
-#endif
-#if LANES >= 8
-    x.s0123 += x.s4567;
-#endif
-    return (x.s0 + x.s2) + (x.s1 + x.s3);
+    union { staged_v whole; four_v parts[LANES / 4]; } both = {x};
+    four_v sum = both.parts[0];
+    UNROLL for (int n = 1; n < LANES / 4; n++) sum += both.parts[n];
+    return (sum.s0 + sum.s2) + (sum.s1 + sum.s3);
 }
 
 INLINE row_v find_scores(PARAMETERS, job at, local const staged_v *asked, local const query *asking, index_t key) {

@@ -69,6 +69,7 @@ def design(problem: Problem) -> Design:
         types={
             "staged": (real, lanes),
             "real": (real, 1),
+"four": (real, 4),
             "row": (real, height),
             "result": (problem.result.dtype, 1),
         },

@@ -14,7 +14,6 @@ CHUNK = 16  # bytes
 STRIP, WARPS = 16, 4
 MOST_CHUNKS = 32  # of a row. Longer queries and sums do not fit a warp's registers
 TILES = (64, 32, 16)
-TUNE: dict = {}
 
 
 def suits(problem: Problem) -> bool:
@@ -43,7 +42,7 @@ def design(problem: Problem) -> Design:
         for n in TILES
         if n * (key_chunks + value_chunks + 2) * CHUNK <= 3 * device.local_memory // 4 or n == TILES[-1]
     )
-    down, warps, tile = TUNE.get("down", down), TUNE.get("warps", WARPS), TUNE.get("tile", tile)
+    warps = min(WARPS, device.group_size // vendor.MATRIX_WARP)
     height = down * STRIP * warps
     reads = ceil_div(problem.rows, height)
     flows = problem.flow(Q, dtype), problem.flow(K, dtype, reads), problem.flow(V, dtype, reads)
