@@ -11,6 +11,9 @@
 #define EACH_ROW UNROLL for (int r = 0; r < ROWS; r++)
 #define EACH_VECTOR UNROLL for (int v = 0; v < VECTORS; v++)
 #define EACH_WORD UNROLL for (int n = 0; n < 4; n++)
+// Not swizzles, which Oclgrind cannot follow.
+#define EVEN_LANES(x) x.s0, x.s2, x.s4, x.s6, x.s8, x.sa, x.sc, x.se
+#define ODD_LANES(x) x.s1, x.s3, x.s5, x.s7, x.s9, x.sb, x.sd, x.sf
 #define ONES ((uint16)0x01010101)
 
 typedef struct { index_t run, start; uchar16 kept; } chunk;
@@ -30,12 +33,17 @@ INLINE void find_chunk(PARAMETERS, chunk *found, uindex_t number) {
 // One chunk of the 16 columns from j on.
 INLINE void find_square(PARAMETERS, uint16 *words, index_t batch, index_t j, const chunk *at) {
 #if B_ALONG
-#define COLUMN(c) WORDS(b_load, B_FLIP, j + 4 * n + c, columns, at)
-    EACH_WORD words[n] = (uint16)(COLUMN(0), COLUMN(1), COLUMN(2), COLUMN(3));
+    EACH_WORD {
+        union { uint4 columns[4]; uint16 all; } four;
+        UNROLL EACH(4) four.columns[lane] = WORDS(b_load, B_FLIP, j + 4 * n + lane, columns, at);
+        words[n] = four.all;
+    }
     UNROLL for (int round = 0; round < 2; round++) {  // each takes one bit of a word's place to the top
         uint16 w0 = words[0], w1 = words[1], w2 = words[2], w3 = words[3];
-        words[0] = (uint16)(w0.even, w1.even); words[1] = (uint16)(w2.even, w3.even);
-        words[2] = (uint16)(w0.odd, w1.odd); words[3] = (uint16)(w2.odd, w3.odd);
+        words[0] = (uint16)(EVEN_LANES(w0), EVEN_LANES(w1));
+        words[1] = (uint16)(EVEN_LANES(w2), EVEN_LANES(w3));
+        words[2] = (uint16)(ODD_LANES(w0), ODD_LANES(w1));
+        words[3] = (uint16)(ODD_LANES(w2), ODD_LANES(w3));
     }
 #else
     _Pragma("nounroll") for (int n = 0; n < 4; n++) {
@@ -50,7 +58,8 @@ INLINE void find_square(PARAMETERS, uint16 *words, index_t batch, index_t j, con
 }
 
 INLINE uint add_lanes(uint16 x) {
-    uint4 quarters = x.lo.lo + x.lo.hi + x.hi.lo + x.hi.hi;
+    union { uint16 all; uint4 parts[4]; } both = {x};
+    uint4 quarters = both.parts[0] + both.parts[1] + both.parts[2] + both.parts[3];
     return quarters.x + quarters.y + quarters.z + quarters.w;
 }
 

@@ -21,7 +21,6 @@ from .operands import Operand, as_operand, float_dtype, real_values, routine
 from .windows import WEIGHTED, combine_windows
 
 FEW_FILTERS = 8  # for one channel. More share each pixel well enough for a matrix product
-TUNE: dict = {}
 
 
 @routine
@@ -133,10 +132,11 @@ def _product(
     x = x.arranged(lambda part: windows if part is x.codes else part.reshape((1,) * windows.ndim))
     w = w._replace(codes=_in_c_order(w.codes.transpose(0, 2, 3, 1)))
     w = w.arranged(lambda part: part.reshape(min(groups, len(part)), 1, 1, 1, -1, *part.shape[1:]))
-    if not channels_last and TUNE.get("swap"):
+    filters_are_rows = not channels_last and prod(geometry.size) == 1  # pixels then lie together throughout
+    if filters_are_rows:
         x, w = (y.arranged(lambda part: part.transpose(0, 4, 1, 2, 3, 5, 6, 7)) for y in (w, x))
     sums = exact_sums(x, w, 3) if dtype.kind == "i" else contract(x.codes, w.codes, 3, dtype)
-    if not channels_last and TUNE.get("swap"):
+    if filters_are_rows:
         return sums.transpose(2, 0, 1, 3, 4)
     return sums.transpose((1, 2, 3, 0, 4) if channels_last else (1, 0, 4, 2, 3))
 
@@ -148,8 +148,7 @@ def _padded(x: CLArray, zero: Any, geometry: Geometry) -> CLArray:
         return x if prod(geometry.size) == 1 else _in_c_order(x)
     rules = {1 + k: Rule("constant", sides[k], -geometry.before[k]) for k in range(2)}
     padded = remap(x, rules, zero._value() if isinstance(zero, CLArray) else zero)
-    if not TUNE.get("fuse"):
-        compute(padded._value())
+    compute(padded._value())
     return padded
 
 

@@ -22,7 +22,11 @@ INLINE sum_v fetch(PARAMETERS, index_t outer, index_t row, index_t column, index
     if (STEP == 1) return near;
     at += LANES;
     sum_v far = x_load(outer, at, at >= 0 && at + LANES <= x_length).v0;
-    return (sum_v)(near.even, far.even);
+    sum_t both[2 * LANES], picked[LANES];  // Oclgrind cannot follow a swizzle
+    sum_unpack(near, both);
+    sum_unpack(far, both + LANES);
+    UNROLL EACH(LANES) picked[lane] = both[2 * lane];
+    return sum_pack(picked);
 }
 #else
 #define IS_PIXEL(column) INSIDE(column, width)

@@ -16,12 +16,12 @@ HEIGHTS = (1, 2, 4, 8)
 GPU_SUMS, CPU_SUMS = 32, 256  # that one work-item keeps in registers
 GROUPS_PER_UNIT = 4
 MAX_SPLITS = 64
-TUNE: dict = {}
+BATCH = 8
 
 
 def design(problem: Problem) -> Design:
     device, real = problem.device, problem.real
-    group_size = 1 if device.is_cpu else min(TUNE.get("group", GPU_GROUP), device.group_size)
+    group_size = 1 if device.is_cpu else min(GPU_GROUP, device.group_size)
     tile = CPU_TILE if device.is_cpu else group_size
     height = next(n for n in HEIGHTS if n >= problem.rows or n == HEIGHTS[-1])
     reads = ceil_div(problem.rows, height)
@@ -38,7 +38,7 @@ def design(problem: Problem) -> Design:
     groups = problem.matrices * ceil_div(problem.rows, height)
     notes = problem.matrices * problem.rows * (value_vectors * lanes + 2)
     most = min(
-        TUNE.get("per", GROUPS_PER_UNIT) * device.compute_units // groups,
+        GROUPS_PER_UNIT * device.compute_units // groups,
         (BOARD_WORDS - TICKETS) // notes,
         MAX_SPLITS,
     )
@@ -56,7 +56,7 @@ def design(problem: Problem) -> Design:
         sizes={"splits": splits},
         defines={
             "TILE": tile,
-            "BATCH": 1 if device.is_cpu else TUNE.get("batch", 8),
+            "BATCH": 1 if device.is_cpu else BATCH,
             "LANES": lanes,
             "KEY_VECTORS": key_vectors,
             "VALUE_VECTORS": value_vectors,
@@ -69,7 +69,7 @@ def design(problem: Problem) -> Design:
         types={
             "staged": (real, lanes),
             "real": (real, 1),
-"four": (real, 4),
+            "four": (real, 4),
             "row": (real, height),
             "result": (problem.result.dtype, 1),
         },
