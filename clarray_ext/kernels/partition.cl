@@ -30,17 +30,21 @@ KERNEL {
     sort_key_unpack(equal, keys);
     UNROLL EACH(LANES) sums.y += keys[lane];
     sums = team_total(sums, shared, GROUP_SIZE, 1);
-    if (me == 0) counts[split] = sums.xy;
+    if (me == 0) counts[split] = (uint2)(sums.x, sums.y);
 
 #else
-    for (index_t other = me; other < splits; other += GROUP_SIZE)
-        sums += (uint4)(counts[other], other < split ? counts[other] : (uint2)0);
+    for (index_t other = me; other < splits; other += GROUP_SIZE) {
+        uint2 found = counts[other];
+        sums += (uint4)(found.x, found.y, other < split ? found.x : 0, other < split ? found.y : 0);
+    }
     sums = team_total(sums, shared, GROUP_SIZE, 1);
     sums = team_first(sums, shared, GROUP_SIZE);
     // Where the span's next lower, equal and higher keys go.
     uint low = sums.z, middle = sums.x + sums.w, high = sums.x + sums.y + first - sums.z - sums.w;
 
 #if IS_CPU
+    uint2 own = counts[split];
+    uint low_end = low + own.x, high_end = min((uint)(high + end - first - own.x - own.y), (uint)kept);
     for (index_t i = first; i < end; i += LANES) {
         sort_key_v loaded = a_load(row, i, i + LANES <= end).v0;
         if (high >= kept && all(loaded > pivot)) continue;
@@ -56,6 +60,17 @@ KERNEL {
         result_t results[LANES];
         sort_key_unpack(loaded, keys);
         result_unpack(finish(values), results);
+        // Each goes to both sides, which saves a branch. On the wrong side, a later one overwrites it.
+        if ((ulong)low + LANES <= low_end && (ulong)high + LANES <= high_end && !any(loaded == pivot)) {
+            size_t to_low = row * kept + low, to_high = row * kept + high, lower = 0;
+            UNROLL EACH(LANES) {
+                result_write(out, to_low + lower, results[lane]);
+                result_write(out, to_high + lane - lower, results[lane]);
+                lower += keys[lane] < pivot;
+            }
+            low += lower, high += LANES - lower;
+            continue;
+        }
         _Pragma("unroll 4") EACH(min(end - i, (index_t)LANES)) {
             uint is_low = keys[lane] < pivot, is_high = keys[lane] > pivot;
             uint place = middle + ((low - middle) & -is_low) + ((high - middle) & -is_high);

@@ -49,7 +49,8 @@ INLINE void to_target(PARAMETERS, index_t place, total_t total) {
     index_t row = (uindex_t)place / bins, bin = place - row * bins;
     if ((long)total.y < 0) total = wide_negative(total), row += NEGATIVE_ROWS;
     ulong next = row % 2 ? total.y >> 32 : 0, carry = 0;
-    if (row % 2) total = (ulong2)(total.x << 32, total.y << 32 | total.x >> 32);
+    uint4 words = as_uint4(total);
+    if (row % 2) total = as_ulong2((uint4)(0, words.x, words.y, words.z));
     for (global ulong *sum = (global ulong *)out + row / 2 * bins + bin; total.x || total.y || next || carry; sum += bins) {
         if (total.x + carry) carry = add_wide(sum, total.x + carry);
         total = (ulong2)(total.y, next), next = 0;
@@ -94,8 +95,9 @@ KERNEL {
         offset_unpack(loaded.v0, offsets);
         value_unpack(loaded.v1, values);
         UNROLL EACH(LANES) {
-            index_t place = origin + offsets[lane];
-            bool counts = i + lane < end && (uindex_t)place < bins;
+            offset_t number = (offset_t)origin + offsets[lane];
+            bool counts = i + lane < end && number >= 0 && number < bins;
+            index_t place = number;
 #if WORDS == 4
             uint row;
             total_t term = fixed_point(values[lane], &row);

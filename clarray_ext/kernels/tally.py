@@ -92,7 +92,8 @@ def _identity(name: str, dtype: DType) -> int:
 
 
 def _design(graph: Graph, dtype: DType, bins: int, name: str) -> Design:
-    device, offset, is_exact = graph.device, index_dtype(bins), dtype.kind == "f"
+    device, is_exact = graph.device, dtype.kind == "f"
+    offset = INT64 if graph.layout().dtype.itemsize == 8 else index_dtype(bins)
     flow = lower(graph, range(2), dtypes=[offset, dtype])
     words = 4 if is_exact else dtype.itemsize // 4
     slots = min(MOST_SLOTS, next_power_of_two(device.local_memory // (4 * words + 4)) // 2)

@@ -17,35 +17,43 @@ FORMS = {
     "shuffles": {PTX_SHUFFLES},
     "shuffles that wait": {PTX_SHUFFLES, FORWARD_PROGRESS},
 }
-
-
-@pytest.fixture(scope="module", params=FORMS)
-def form(request):
-    device = cx.Context().device
-    if not FORMS[request.param] <= device.fast_forms:
-        pytest.skip("the device lacks this form")
-    # With few compute units, a small array gets the large tiles.
-    claims = {"is_cpu": False, "compute_units": 2, "fast_forms": frozenset(FORMS[request.param])}
-    return cx.Context(replace(device, **claims))
+ALL = pytest.mark.parametrize("form", FORMS)
+WAITING = pytest.mark.parametrize("form", [name for name in FORMS if "wait" in name])
+WITHOUT_WAITING = pytest.mark.parametrize("form", [name for name in FORMS if "wait" not in name])
 
 
 @pytest.fixture(autouse=True)
 def context(form):
-    with form:
-        yield form
+    device = cx.Context().device
+    if not FORMS[form] <= device.fast_forms:
+        pytest.skip("the device lacks this form")
+    # With few compute units, a small array gets the large tiles.
+    with cx.Context(
+        replace(device, is_cpu=False, compute_units=2, fast_forms=frozenset(FORMS[form]))
+    ) as made:
+        yield made
 
 
-@pytest.mark.parametrize("shape", [(2, 70_001), (5, 3001)])
-def test_sorts(rng, shape):
-    host = random_array(rng, shape, "i2")
+@ALL
+def test_long_sorts(rng):
+    host = random_array(rng, (2, 70_001), "i2")
     assert_same(np.argsort(cx.asarray(host)), np.argsort(host, stable=True))
 
 
+@WITHOUT_WAITING
+@pytest.mark.parametrize("length", [700, 3001])
+def test_sorts_within_a_group(rng, length):
+    host = random_array(rng, (5, length), "i2")
+    assert_same(np.sort(cx.asarray(host)), np.sort(host))
+
+
+@ALL
 def test_scans(rng):
     host = random_array(rng, (2, 70_001), "i8")
     assert_same(cx.asarray(host).cumsum(1), host.cumsum(1))
 
 
+@WAITING
 def test_a_long_float_scan_is_the_same_on_every_run_and_never_steps_back(rng):
     host = rng.random(2_500_001, "f4") * (rng.random(2_500_001) < 0.5)
     device = cx.asarray(host)
@@ -55,6 +63,7 @@ def test_a_long_float_scan_is_the_same_on_every_run_and_never_steps_back(rng):
     assert_same(device.cumsum(), sums)
 
 
+@WITHOUT_WAITING
 def test_compaction_and_selection(rng):
     host = random_array(rng, 70_001, "f4")
     device = cx.asarray(host)

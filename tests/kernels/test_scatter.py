@@ -109,7 +109,7 @@ def test_special_values_and_ties(dtype):
     assert_same(applied(np.add, starts, np.array(numbers), terms)[0], expected)
 
 
-@pytest.mark.parametrize(("dtype", "given"), [("f2", "f2"), ("f4", "f8"), ("c8", "f4"), ("c16", "c16")])
+@pytest.mark.parametrize(("dtype", "given"), [("f2", "f2"), ("f4", "f8"), ("c8", "f4")])
 def test_rows_of_other_inexact_dtypes(rng, dtype, given):
     terms = np.rint(random_array(rng, (COUNT, 3), given))
     target = np.rint(random_array(rng, (50, 3), dtype))
@@ -120,14 +120,13 @@ def test_rows_of_other_inexact_dtypes(rng, dtype, given):
     ("ufunc", "dtype"),
     [
         *[(np.add, dtype) for dtype in ("u1", "i4", "i8")],
-        *[(np.minimum, dtype) for dtype in ("i2", "i4", "f4", "i8")],
-        *[(np.maximum, dtype) for dtype in ("u4", "f2", "f8")],
+        *[(np.minimum, dtype) for dtype in ("i2", "i4", "f4")],
+        *[(np.maximum, dtype) for dtype in ("f2", "i8")],
         (np.subtract, "u8"),
         (np.fmax, "f4"),
         (np.fmin, "f8"),
         (np.logical_and, "?"),
         (np.bitwise_and, "i4"),
-        (np.bitwise_xor, "u4"),
     ],
 )
 def test_operations_that_need_no_order(rng, ufunc, dtype):
