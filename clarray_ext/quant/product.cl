@@ -7,6 +7,7 @@
 // Parts of vectors are spelt by lanes, since Oclgrind takes a swizzle such as `.hi` for uninitialised.
 
 #define EACH_OF(name, count) UNROLL for (int name = 0; name < (count); name++)
+#define POINT_AT_BLOCK(name, buffer, bytes) global const uchar *name = buffer + block * bytes;
 
 // Half of a chunk. Each weight is (level(code) - zero_point) * scale + offset.
 typedef struct { codes16 codes; float zero_point, scale, offset; } weights;
@@ -14,10 +15,10 @@ typedef struct { codes16 codes; float zero_point, scale, offset; } weights;
 // The sixteen weights from `column + within` on. `column` is a multiple of STEP, which is a chunk, or else a
 // whole block. `within` is a constant, so the compiler merges what the parts of a step share.
 INLINE void fetch(PARAMETERS, index_t n, index_t column, uint within, weights *w) {
-    uindex_t chunk = (index_t)first_chunk + n * (index_t)row_chunks + (uindex_t)column / 32;
+    uindex_t chunk = first_chunk + n * row_chunks + (uindex_t)column / 32;
     uindex_t block = chunk / (BLOCK / 32);
     uint start = STEP == BLOCK ? 0 : chunk % (BLOCK / 32) * 32, j = start + within;
-    FIELDS
+    EACH_FIELD(POINT_AT_BLOCK)
     w->codes = CODE;
     within = GROUP % 32 ? within : within & -32;
     j = start + within;
@@ -29,7 +30,9 @@ INLINE void finish(PARAMETERS, index_t b, index_t n, float sum) {
     index_t row = 0, i = b * batch_step + n * row_step;
     bool full = true;
     total = sum;
-    if (b < batch && n < rows) { EPILOGUE }
+    if (b >= batch || n >= rows) return;
+    c_values values = c_load(row, i, full);
+    STORE_ALL
 }
 
 #if IS_CPU
@@ -43,10 +46,13 @@ INLINE float16 scaled(float16 levels, const weights *w) {
 }
 
 // With a TABLE, all sixteen possible weights are worked out, and both halves of the chunk pick from them.
-INLINE float16 values(const weights *w) {
+INLINE float16 decode(const weights *w) {
     if (TABLE) return look_up(scaled(levels((uint16)COUNT_16, w->zero_point), w), w->codes);
     return scaled(levels(w->codes, w->zero_point), w);
 }
+
+#define PREFETCH(name, buffer, bytes) \
+    EACH_OF(line, (ROWS * STEP * bytes / BLOCK + 63) / 64) will_read(buffer + later * (32 * bytes) / BLOCK + 64 * line);
 
 INLINE float sum_of_lanes(float16 v) {
     float8 eight = (float8)(v.s0, v.s1, v.s2, v.s3, v.s4, v.s5, v.s6, v.s7)
@@ -57,17 +63,22 @@ INLINE float sum_of_lanes(float16 v) {
 
 KERNEL {
     DECLARE_LOCALS
-    index_t b = get_global_id(0) % batches * BATCH, first_row = get_global_id(0) / batches * (ROUNDS * ROWS);
+    // Rows of x stay in the cache while the weights, which are the smaller, pass by.
+    uindex_t item = get_global_id(0), row_groups = (rows + ROUNDS * ROWS - 1) / (ROUNDS * ROWS);
+    index_t b = item / row_groups * BATCH, first_row = item % row_groups * (ROUNDS * ROWS);
     for (index_t n = first_row; n < min(first_row + ROUNDS * ROWS, rows); n += ROWS) {
         float16 sums[ROWS][BATCH];
         EACH_OF(r, ROWS) EACH_OF(m, BATCH) sums[r][m] = 0;
         for (index_t column = 0; column < length; column += STEP) {
+            // Several short rows at a time defeat a CPU's own prefetcher. So later rows are asked for, in order.
+            uindex_t later = first_chunk + (n + rows_ahead) * row_chunks + (uindex_t)column / 32 * ROWS;
+            EACH_FIELD(PREFETCH)
             EACH_OF(part, STEP / 16) {
                 float16 decoded[ROWS];
                 EACH_OF(r, ROWS) {
                     weights w;
                     fetch(ARGUMENTS, min(n + r, rows - 1), column, part * 16, &w);
-                    decoded[r] = values(&w);
+                    decoded[r] = decode(&w);
                 }
                 EACH_OF(m, BATCH) {
                     float16 x = a_load(min(b + m, batch - 1), column + part * 16, true).v0;

@@ -58,7 +58,7 @@ def test_shapes_and_dtypes(rng):
 
 def test_the_general_product_takes_the_rest(rng):
     q, _ = sample(rng, "gguf", (70, 96))
-    check(np.matmul, rng.standard_normal((100, 96)).astype("f4"), q.T, packed=q.device.is_cpu)
+    check(np.matmul, rng.standard_normal((100, 96)).astype("f4"), q.T, packed=False)
     check(np.matmul, rng.standard_normal(70).astype("f4"), q, packed=False)
     check(np.matmul, rng.standard_normal(95).astype("f4"), q[:, 1:].T, packed=False)
     check(np.matmul, rng.standard_normal(96), q.T, packed=False)
