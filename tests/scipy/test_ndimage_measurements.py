@@ -6,6 +6,7 @@ import scipy.ndimage as reference
 from skimage import data
 
 import clarray_ext as cx
+from clarray_ext.graph.host import PAGE_BYTES
 from clarray_ext.scipy import ndimage
 from tests.support import assert_same, masked_context, random_array
 
@@ -70,6 +71,23 @@ def test_objects_in_a_photograph_are_measured_alike_on_every_run():
         agree(name, photo, labels, index)
     runs = {ndimage.variance(cx.asarray(photo), cx.asarray(labels), index).get().tobytes() for _ in range(4)}
     assert len(runs) == 1
+
+
+@pytest.mark.parametrize("shape", [(300, 400), (40, 50, 60)], ids=["image", "volume"])
+def test_a_pipeline_downloads_only_its_count_and_its_table(rng, shape):
+    def segment(ndimage, image):
+        smooth = ndimage.gaussian_filter(image, 2)
+        labels, count = ndimage.label(smooth - ndimage.uniform_filter(smooth, 15) > 0.02)
+        index = np.arange(1, count + 1)
+        return ndimage.mean(image, labels, index), ndimage.maximum(image, labels, index)
+
+    image = rng.random(shape)
+    on_device = cx.asarray(image)
+    with cx.profile() as profile:
+        table = [column.get() for column in segment(ndimage, on_device)]
+    np.testing.assert_allclose(table, segment(reference, image), 1e-12)
+    downloaded = sum(event.nbytes for event in profile.transfers if event.kind == "download")
+    assert downloaded <= PAGE_BYTES + np.array(table).nbytes
 
 
 def test_nan_and_infinity():

@@ -47,7 +47,7 @@ class Regions(NamedTuple):
             raise TypeError(f"index must hold real numbers, not {index.dtype}")
         if not index.size:
             return cls(values, labels, index, 1, 1, None, np.zeros(index.shape, INT64))
-        can_read = isinstance(index, np.ndarray) or not values.context.is_rehearsal
+        can_read = isinstance(index, np.ndarray) or not values.context.is_lasting  # as it is under `cx.jit`
         if can_read and np.can_cast(labels.dtype, INT64) and index.dtype.kind in "iu":
             first, last = map(int, (index.min(), index.max()))
             bins = last - first + 1
