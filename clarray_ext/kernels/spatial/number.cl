@@ -10,7 +10,9 @@ KERNEL {
 #if MARKS
         found |= (uint)(*ENTRY((global const uint *)parents, run) == run) << k;
 #else
-        uint root = find_root((forest_t)parents, words, run);
+        forest_t forest = (forest_t)parents;
+        uint root = find_root(forest, words, run);
+        SET_PARENT(run, root);  // a short cut for its descendants
         uint later = popcount(roots[root / 32] >> root % 32 >> 1);
         *ENTRY((global uint *)numbers, run) = ((global const uint *)totals)[root / 32] - later;
 #endif
