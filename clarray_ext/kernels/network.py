@@ -16,7 +16,7 @@ from ..graph.launcher import launch
 from ..graph.node import Node, computed
 from .spans import group_size
 
-LONGEST = 2048  # beyond this a radix sort does less work
+LONGEST = 2048  # beyond this a radix sort does less work. On a GPU with positions, beyond half of it
 IN_REGISTERS = 32  # the longest row that a GPU thread sorts alone
 STRIDE_LIMIT = 8  # likewise if its elements are adjacent, so that neighbouring threads read far apart
 THREAD_BYTES = 64  # of keys and positions that a GPU thread holds when it shares a row
@@ -26,7 +26,8 @@ CPU_BATCH = 1 << 13  # elements for one CPU work-item
 def capacity(device: Device, key: DType, positions: bool) -> int:
     """The longest row that a network takes."""
     element = key.itemsize * (1 + positions) * (MAX_LANES if device.is_cpu else 1)
-    return min(LONGEST, next_power_of_two(device.local_memory // element) // 2)
+    longest = LONGEST // 2 if positions and not device.is_cpu else LONGEST
+    return min(longest, next_power_of_two(device.local_memory // element) // 2)
 
 
 def sort_by_network(keys: Node, axis: int, finish: Op, positions: bool, layout: Layout) -> Node:

@@ -15,10 +15,11 @@ INLINE uint2 rank(const sort_key_t *keys, uint bit, uint *ranks, local uint *cou
     UNROLL EACH(DIGITS / WARP) counters[lane * GROUP_SIZE + me] = 0;
     SYNC();
     UNROLL EACH(ITEMS) {
-        uint digit = (uint)(keys[lane] >> bit) % DIGITS, peers = warp_peers(digit), leader = 31 - clz(peers);
-        uint through = popcount(peers << (31 - me % WARP)), before = 0;
-        if (me % WARP == leader) before = atomic_add(own + digit, through);
-        ranks[lane] = warp_read(before, leader) + through - 1;
+        uint digit = (uint)(keys[lane] >> bit) % DIGITS, peers = warp_peers(digit);
+        ranks[lane] = own[digit] + popcount(peers & ((1u << me % WARP) - 1));
+        warp_sync();
+        if (peers >> me % WARP == 1) own[digit] = ranks[lane] + 1;  // the last of the peers
+        warp_sync();
     }
     SYNC();
     if (me < DIGITS) UNROLL EACH(GROUP_SIZE / WARP) count += counters[lane * DIGITS + me];
