@@ -5,6 +5,7 @@
 // Each row is in registers, and moves one place to the left at each step, so that every index is a constant.
 
 #define ROWS (HEIGHT / GROUP_SIZE)
+#define CHUNK (WIDTH / 4) // places that are skipped together, once no column is left in them
 #define EACH_ROW for (int r = 0, slot = me; r < ROWS; r++, slot += GROUP_SIZE)
 #define ROW_OF(slot) ((slot) < WIDTH ? (slot) : (slot) + part * (HEIGHT - WIDTH))
 
@@ -26,7 +27,9 @@ KERNEL {
             index_t i = ROW_OF(slot);
             if (i < j || i >= rows) continue;
             T first = x[r][0], factor = first * inverse;
-            UNROLL EACH(WIDTH - 1) x[r][lane] = minus_product(x[r][lane + 1], factor, column[lane + 1]);
+            UNROLL for (int chunk = 0; chunk < WIDTH; chunk += CHUNK) if (chunk + j < WIDTH)
+                UNROLL for (int c = chunk; c < chunk + CHUNK; c++)
+                    if (c + 1 < WIDTH) x[r][c] = minus_product(x[r][c + 1], factor, column[c + 1]);
             if (slot >= WIDTH || part == 0) SET(b, matrix, i, j, i > j ? factor * root : from_real(square <= 0 ? 0 : root));
         }
     }

@@ -22,6 +22,7 @@ KERNEL {
                 real_t negligible = EPSILON * EPSILON / 4 * fmax(fabs(first * second), EPSILON * EPSILON);
                 bool turns = plus_square(0, between) > negligible;
                 rotation turn = {ZERO, 0, 0};
+                if (SPLIT > 1) MEET();
                 if (turns) {
                     turn = rotation_of(first, second, between);
                     rotate_pair(COLUMN(a, p), COLUMN(a, q), N, 1, turn.sine, turn.versine);
@@ -34,10 +35,13 @@ KERNEL {
 #else
                     rotate_pair(a + p, a + q, N, PITCH, conjugate(turn.sine), turn.versine);
 #endif
+                    has_turned = 1;
+                }
+                if (SPLIT > 1) MEET();
+                if (turns && member % SPLIT == 0) {
                     AT(a, p, p) = from_real(first - turn.shift);
                     AT(a, q, q) = from_real(second + turn.shift);
                     AT(a, p, q) = AT(a, q, p) = ZERO;
-                    has_turned = 1;
                 }
                 MEET();
             }

@@ -1,5 +1,5 @@
 // Jacobi rotations. A sweep meets every pair of columns once, in rounds of pairs that have no column in common.
-// Each member of a team takes one pair of a round. A pair that has converged is left exactly as it is, so a
+// SPLIT members of a team share each pair's rows. A pair that has converged is left exactly as it is, so a
 // result does not depend on the other matrices of its work-group.
 
 #define MAX_SWEEPS 60 // several times what any matrix needs
@@ -9,9 +9,14 @@
 #define IS_IN_PLAY true
 #define ANY_TEAM(flag) (flag)
 #else
-#define EACH_PAIR for (int round = 0, pair = member; round < ROUNDS; round++)
+#define EACH_PAIR for (int round = 0, pair = member / SPLIT; round < ROUNDS; round++)
 #define IS_IN_PLAY (pair >= N % 2 && pair < (N + 1) / 2)
 #define ANY_TEAM(flag) largest_in_group(flag, &verdict)
+#endif
+#if SPLIT == 1
+#define MY_ROWS(i, count) ALONG(i, 0, count)
+#else
+#define MY_ROWS(i, count) _Pragma("unroll 4") for (int i = get_local_id(0) % SPLIT; i < (count); i += SPLIT)
 #endif
 #define FIRST_OF_PAIR (round + pair - (round + pair >= ROUNDS ? ROUNDS : 0))
 #define SECOND_OF_PAIR (pair ? round - pair + (round < pair ? ROUNDS : 0) : ROUNDS)
@@ -20,18 +25,18 @@
 // to the second. 1 - cosine keeps its digits where the cosine would round to 1 and stretch the columns.
 typedef struct { T sine; real_t versine, shift; } rotation;
 INLINE rotation rotation_of(real_t first, real_t second, T between) {
-    real_t size = magnitude(between), ratio = DIVIDE(second - first, 2 * size), steep = fabs(ratio);
-    real_t tangent = copysign(DIVIDE((real_t)1, steep + (steep * EPSILON > 1 ? steep : SQRT(1 + steep * steep))), ratio);
-    real_t secant = SQRT(1 + tangent * tangent), sine = DIVIDE(tangent, secant);
+    real_t half_gap = (second - first) / 2, squared = plus_square(0, between);
+    real_t radius = SQRT(fma(half_gap, half_gap, squared)), sum = fabs(half_gap) + radius;
+    real_t length = SQRT(2 * radius * sum); // of (sum, between), which points along (cosine, sine)
     rotation turn;
-    turn.sine = (COMPLEX ? over_real(between, size) : from_real(copysign((real_t)1, real_part(between)))) * sine;
-    turn.versine = DIVIDE(sine * tangent, 1 + secant);
-    turn.shift = tangent * size;
+    turn.sine = over_real(between, copysign(length, half_gap));
+    turn.versine = DIVIDE(squared, length * (length + sum));
+    turn.shift = DIVIDE(squared, copysign(sum, half_gap));
     return turn;
 }
 
 INLINE void rotate_pair(SPACE T *restrict x, SPACE T *restrict y, int count, int step, T sine, real_t versine) {
-    ALONG(i, 0, count) {
+    MY_ROWS(i, count) {
         T one = x[i * step], other = y[i * step];
         x[i * step] = one - plus_product(one * versine, conjugate(sine), other);
         y[i * step] = other - minus_product(other * versine, sine, one);

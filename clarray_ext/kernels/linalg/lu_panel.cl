@@ -1,15 +1,18 @@
-// LU with partial pivoting of a few columns, in place. One work-group takes each matrix.
+// LU with partial pivoting of a few columns, in place and in memory. One work-group takes each matrix.
 // This is Crout's order: a column gets all its updates just before its pivot is sought, so it is read many
 // times, from the cache, but written only twice. `pivots` gets rows of the whole matrix, where the panel
 // starts at `corner`.
 
-typedef struct { real_t size; int row; } candidate;
-INLINE candidate better(candidate x, candidate y) {
-    bool is_second = y.size > x.size || (y.size == x.size && y.row < x.row);
-    candidate best = {is_second ? y.size : x.size, is_second ? y.row : x.row};
-    return best;
+// Finishes the previous column in some rows, and brings column j up to date there.
+#define UPDATE_ROWS(count) { \
+    T x[count]; \
+    UNROLL EACH(count) x[lane] = j ? over(GET(a, matrix, i + lane, j - 1), pivot) : ZERO; \
+    if (j) UNROLL EACH(count) SET(a, matrix, i + lane, j - 1, x[lane]); \
+    UNROLL EACH(count) x[lane] = GET(a, matrix, i + lane, j); \
+    for (int k = 0; k < j; k++) UNROLL EACH(count) x[lane] = minus_product(x[lane], GET(a, matrix, i + lane, k), upper[k][j]); \
+    UNROLL EACH(count) SET(a, matrix, i + lane, j, x[lane]); \
+    UNROLL EACH(count) CONSIDER(best, x[lane], i + lane); \
 }
-DEFINE_COLLECTIVES(candidate, better)
 
 KERNEL {
     local T upper[WIDTH][WIDTH + 1], chosen[WIDTH];
@@ -22,32 +25,9 @@ KERNEL {
         candidate best = {-1, j};
         index_t i = j + me;
 #if IS_CPU // runs of rows, which become vectors
-        for (; j && i + RUN <= rows; i += RUN) {
-            T x[RUN], last[RUN];
-            UNROLL EACH(RUN) last[lane] = over(GET(a, matrix, i + lane, j - 1), pivot), x[lane] = GET(a, matrix, i + lane, j);
-            UNROLL EACH(RUN) SET(a, matrix, i + lane, j - 1, last[lane]);
-            for (int k = 0; k < j; k++) UNROLL EACH(RUN) x[lane] = minus_product(x[lane], GET(a, matrix, i + lane, k), upper[k][j]);
-            UNROLL EACH(RUN) SET(a, matrix, i + lane, j, x[lane]);
-            UNROLL EACH(RUN) if (pivot_size(x[lane]) > best.size) best.size = pivot_size(x[lane]), best.row = i + lane;
-        }
+        for (; i + RUN <= rows; i += RUN) UPDATE_ROWS(RUN)
 #endif
-        for (; i < rows; i += GROUP_SIZE) {
-            T x = GET(a, matrix, i, j);
-            if (j) {
-                T last = GET(a, matrix, i, j - 1);
-                // Whole batches, so that their loads are in flight together.
-                for (int start = 0; start < j - 1; start += RUN) {
-                    T known[RUN];
-                    UNROLL EACH(RUN) known[lane] = start + lane < j - 1 ? GET(a, matrix, i, start + lane) : ZERO;
-                    UNROLL EACH(RUN) if (start + lane < j - 1) x = minus_product(x, known[lane], upper[start + lane][j]);
-                }
-                last = over(last, pivot);
-                x = minus_product(x, last, upper[j - 1][j]);
-                SET(a, matrix, i, j - 1, last);
-                SET(a, matrix, i, j, x);
-            }
-            if (pivot_size(x) > best.size) best.size = pivot_size(x), best.row = i;
-        }
+        for (; i < rows; i += GROUP_SIZE) UPDATE_ROWS(1)
         best = team_total(best, shared, GROUP_SIZE, 1);
         if (me == 0) {
             chosen_row = best.row;
@@ -63,7 +43,7 @@ KERNEL {
         for (int c = me; c < columns; c += GROUP_SIZE) {
             T x = chosen[c];
             if (c > j) {
-                _Pragma("unroll 4") for (int k = 0; k < j; k++) x = minus_product(x, chosen[k], upper[k][c]);
+                for (int k = 0; k < j; k++) x = minus_product(x, chosen[k], upper[k][c]);
                 upper[j][c] = x;
             }
             SET(a, matrix, j, c, x);

@@ -27,8 +27,11 @@ TALL_WIDTH = 16  # of a QR panel that is too tall for a cache, and so is read ag
 CHOLESKY_ROW_BYTES = 512  # that a work-item holds in registers
 SMALL_GROUP, LARGE_GROUP = 64, 1024
 LARGE_GROUP_MEMORY = 48 << 10  # devices with less local memory may not have the registers for one either
+STRIPS_GROUP, STRIP_BYTES = 512, 256  # which each of those work-items holds in registers
+STRIP_AHEAD = 4  # a strip is so many times as wide as the earlier columns that are read together
 GPU_RUN, CPU_RUN = 8, 16  # loads that are made together
 CPU_HEIGHT = 256  # rows of a triangle or of a Cholesky panel, for one work-group
+TRIANGLE_AHEAD_BYTES = 128  # of its row, that a work-item reads early
 GPU_RIGHT_SIDES, CPU_RIGHT_BYTES = 8, 256  # of a row, for one work-group
 ONE_GROUP_ROWS, LEAST_SPAN, MOST_PARTS = 4096, 1024, 512  # of a QR panel
 
@@ -53,9 +56,9 @@ def _group_for(rows: int, dtype: DType, device: Device) -> int:
     if device.is_cpu:
         return 1
     is_able = device.max_group_size >= LARGE_GROUP and device.local_memory >= LARGE_GROUP_MEMORY
-    if is_able and rows > 2 * device.group_size:
+    if is_able and rows > 4 * device.group_size:
         return LARGE_GROUP if dtype.itemsize <= 8 else LARGE_GROUP // 2
-    return device.group_size if rows > 2 * SMALL_GROUP else min(SMALL_GROUP, device.group_size)
+    return device.group_size if rows > 4 * SMALL_GROUP else min(SMALL_GROUP, device.group_size)
 
 
 def _run(device: Device) -> int:
@@ -79,12 +82,18 @@ def factor_lu(matrix: View, panel: View, pivots: View, corner: int) -> None:
 
 def _design_lu(graph: Graph, corner: int, steps: int) -> Design:
     device, dtype, (matrices, rows, columns) = graph.device, graph.layout(0).dtype, _extents(graph)
+    size, held = min(_group_for(rows, dtype, device), STRIPS_GROUP), STRIP_BYTES // max(dtype.itemsize, 8)
+    each = next((count for count in (4, 8, 16) if rows <= count * size), 0)  # rows for a work-item
+    in_registers = each and size >= SMALL_GROUP
+    defines = {"WIDTH": lu_width(dtype, device), "RUN": CPU_RUN}
+    if in_registers:
+        defines |= {"ROWS": each, "STRIP": held // each, "AHEAD": max(held // each // STRIP_AHEAD, 1)}
     return matrix_design(
-        ("lu_panel",),
+        ("pivots", "lu_strips" if in_registers else "lu_panel"),
         dtype,
-        {"WIDTH": lu_width(dtype, device), "RUN": _run(device)},
+        defines,
         groups=matrices,
-        group_size=_group_for(rows, dtype, device),
+        group_size=size,
         loaders=[matrix_loader(graph, 0, dtype, is_target=True)],
         parameters={"pivots": BUFFER},
         sizes={"rows": rows, "columns": columns, "corner": corner, "steps": steps},
@@ -93,18 +102,18 @@ def _design_lu(graph: Graph, corner: int, steps: int) -> Design:
 
 
 def _design_interchange(graph: Graph, corner: int, width: int, steps: int) -> Design:
-    dtype, (matrices, _, columns) = graph.layout(0).dtype, _extents(graph)
-    size, loader = min(SMALL_GROUP // 2, graph.device.group_size), matrix_loader(graph, 0, dtype, True)
+    device, dtype, (matrices, _, columns) = graph.device, graph.layout(0).dtype, _extents(graph)
+    loader, parts = matrix_loader(graph, 0, dtype, is_target=True), ceil_div(columns - width, GPU_RUN)
     loader.nbytes = loader.work = 4 * matrices * columns * width * dtype.itemsize
     return matrix_design(
-        ("interchange",),
+        ("pivots", "interchange"),
         dtype,
-        {},
-        groups=ceil_div(matrices * (columns - width), size),
-        group_size=size,
+        {"RUN": GPU_RUN},
+        groups=matrices * parts,
+        group_size=1 if device.is_cpu or device.group_size < 2 * WIDTH else 2 * WIDTH,
         loaders=[loader],
         parameters={"pivots": BUFFER},
-        sizes={"matrices": matrices, "columns": columns, "corner": corner, "width": width, "steps": steps},
+        sizes={"parts": parts, "columns": columns, "corner": corner, "width": width, "steps": steps},
     )
 
 
@@ -223,7 +232,12 @@ def _design_substitute(graph: Graph, is_unit: bool) -> Design:
     return matrix_design(
         ("substitute",),
         dtype,
-        {"WIDTH": width, "SIDE": side, "UNIT": int(is_unit), "AHEAD": GPU_RUN},
+        {
+            "WIDTH": width,
+            "SIDE": side,
+            "UNIT": int(is_unit),
+            "AHEAD": TRIANGLE_AHEAD_BYTES // max(dtype.itemsize, 8),
+        },
         groups=matrices * parts,
         group_size=1 if device.is_cpu else side if rows > SMALL_GROUP else min(SMALL_GROUP, side),
         loaders=[matrix_loader(graph, 0, dtype), matrix_loader(graph, 1, dtype, is_target=True)],

@@ -3,6 +3,7 @@
 // TINY        the team is one work-item, sizes are macros and loops are unrolled, so the matrix is in registers
 // TEAM == 1   on a CPU: one work-item takes RUN matrices in turn
 // TEAM > 1    the members share out the columns. The matrix is in local memory, or in `scratch` if it is too large
+// SPLIT > 1   so many members share a column
 //
 // A team's `room` holds its matrices column by column. K counts the columns of a second one.
 
@@ -16,7 +17,7 @@
 #define M ((int)rows)
 #define N ((int)columns)
 #define K ((int)others)
-#define PITCH (M | 1) // odd, so that the members' columns start in different banks
+#define PITCH ((M + SPLIT - 1) / SPLIT * SPLIT | SPLIT) // so that the members' columns start in different banks
 #define FOR(i, from, to) for (int i = (from); i < (to); i++)
 #define SHARE(i, from, to) for (int i = (from) + member; i < (to); i += TEAM)
 #if IS_CPU
@@ -33,13 +34,13 @@
 #define SPACE private
 #define DECLARE_ROOM T room[ROOM]
 #define MEET()
-#elif ROOM
+#elif !IN_SCRATCH
 #define SPACE local
 #define DECLARE_ROOM local T rooms[TEAMS * ROOM]; local T *room = rooms + me / TEAM * ROOM
 #define MEET() barrier(CLK_LOCAL_MEM_FENCE)
 #else
 #define SPACE global
-#define DECLARE_ROOM global T *room = (global T *)scratch + (index_t)get_global_id(0) / TEAM * scratch_size
+#define DECLARE_ROOM global T *room = (global T *)scratch + (index_t)get_global_id(0) / TEAM * ROOM
 #define MEET() SYNC_ALL()
 #endif
 

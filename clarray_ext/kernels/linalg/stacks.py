@@ -22,7 +22,8 @@ from .common import matrix_design, matrix_loader
 LARGEST_SIDE = 64
 TINY_SIDE, TINY_DIRECT_SIDE = 4, 6  # for registers. Elimination and Cholesky have less code to unroll
 SIDE_STEP = 8  # local memory is sized in such steps, each of which is another kernel
-WIDEST_TEAM, TEAMS_GROUP, TINY_GROUP = 32, 64, 128  # work-items
+NARROWEST_TEAM, WIDEST_TEAM, TEAMS_GROUP, TINY_GROUP = 4, 32, 64, 128  # work-items
+SPLIT_ROWS = 8  # that one work-item rotates. Jacobi's method is long enough to repay wider teams
 RESERVED_BYTES = 64  # of local memory, for what is not a matrix
 CPU_RUN_ELEMENTS = 2048  # for each work-group
 
@@ -35,13 +36,15 @@ class _Teams(NamedTuple):
     team: int
     group_size: int
     per_group: int  # matrices
-    room: int  # elements for each team; 0 if they are in global memory
-    staged: int  # elements of the largest result, if it goes through local memory
+    room: int  # elements for each team
+    is_in_scratch: bool = False  # the rooms do not fit local memory
+    split: int = 1  # members that share a pair of columns
+    staged: int = 0  # elements of the largest result, if it goes through local memory
 
 
-def _room(rows: int, columns: int, others: int) -> int:
+def _room(rows: int, columns: int, others: int, split: int = 1) -> int:
     """Two matrices, and two numbers for each column."""
-    return (rows | 1) * (columns + others) + 2 * columns
+    return (round_up(rows, split) | split) * (columns + others) + 2 * columns
 
 
 def _teams(kernel: str, rows: int, columns: int, others: int, dtype: DType, device: Device) -> _Teams:
@@ -50,19 +53,23 @@ def _teams(kernel: str, rows: int, columns: int, others: int, dtype: DType, devi
     is_tiny = longest <= (TINY_DIRECT_SIDE if is_roomy else TINY_SIDE)
     if device.is_cpu:
         room = _room(rows, columns, others) if is_tiny else _room(*[LARGEST_SIDE] * 3)
-        return _Teams(is_tiny, 1, 1, CPU_RUN_ELEMENTS // longest**2 + 1, room, 0)
+        return _Teams(is_tiny, 1, 1, CPU_RUN_ELEMENTS // longest**2 + 1, room)
     if is_tiny:
         staged, size = rows * max(columns, others), min(TINY_GROUP, device.group_size)
         while size * (staged | 1) > capacity:
             size //= 2
-        return _Teams(True, 1, size, size, _room(rows, columns, others), staged)
+        return _Teams(True, 1, size, size, _room(rows, columns, others), staged=staged)
     rows, columns, others = (n if n <= 1 else round_up(n, SIDE_STEP) for n in (rows, columns, others))
     tasks = ceil_div(columns, 2) if kernel in _JACOBI else max(columns, others)
-    team, room = min(max(next_power_of_two(tasks), 4), WIDEST_TEAM), _room(rows, columns, others) | 1
-    size = min(TEAMS_GROUP, device.group_size)
+    team, split = min(max(next_power_of_two(tasks), NARROWEST_TEAM), WIDEST_TEAM), 1
+    if kernel in _JACOBI:
+        split = min(next_power_of_two(rows // SPLIT_ROWS), device.group_size // team)
+        team *= split
+    room = (_room(rows, columns, others, split) + 3 * team * (kernel == "svd" and split > 1)) | 1
+    size = max(min(TEAMS_GROUP, device.group_size), team)
     while size > team and size // team * room > capacity:
         size //= 2
-    return _Teams(False, team, size, size // team, room if room <= capacity else 0, 0)
+    return _Teams(False, team, size, size // team, room, room > capacity, split)
 
 
 def _run(
@@ -82,8 +89,8 @@ def _run(
     layouts = {name: dense(kind, (*stack, *shape)) for name, (kind, shape) in results.items()}
     if can_fail:
         layouts["failures"] = dense(UINT8, (groups,))
-    if not teams.room:
-        layouts["scratch"] = dense(dtype, (groups * teams.per_group, _room(rows, columns, others)))
+    if teams.is_in_scratch:
+        layouts["scratch"] = dense(dtype, (groups * teams.per_group, teams.room))
     made = [new_result(context, layout) for layout in layouts.values()]
     settings = kernel, gives, dtype, others, tuple(layouts), sum(layout.nbytes for layout in layouts.values())
     launch(context, _design, settings, operands, [node.buffer for node in made])
@@ -108,6 +115,8 @@ def _design(
         "TINY": int(teams.is_tiny),
         "TEAM": teams.team,
         "ROOM": teams.room,
+        "IN_SCRATCH": int(teams.is_in_scratch),
+        "SPLIT": teams.split,
         "STAGED": teams.staged,
         "RUN": "((index_t)per_group)",
     }
@@ -116,7 +125,6 @@ def _design(
         defines |= {"M": rows, "N": columns, "K": others, "LONGEST": max(rows, columns, others)}
     else:
         sizes |= {"rows": rows, "columns": columns, "others": others}
-        sizes["scratch_size"] = _room(rows, columns, others)
     return matrix_design(
         ("stack", "jacobi", kernel) if kernel in _JACOBI else ("stack", kernel),
         dtype,

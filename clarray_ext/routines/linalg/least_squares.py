@@ -25,7 +25,7 @@ _EPSILON = float(np.finfo(FLOAT64).eps)
 
 def _for_each_matrix(value: Any) -> Any:
     """A tolerance, to compare with singular values."""
-    return value if isinstance(value, int | float) else asarray(value)[..., None]
+    return asarray(value)[..., None] if np.ndim(value) else value
 
 
 def _kept(values: CLArray, cutoff: Any, longest: int) -> CLArray:

@@ -44,9 +44,10 @@ class Factorisation:
         self.rows, self.columns = rows, columns = pin(a.shape[-2]), pin(a.shape[-1])
         self.steps = min(rows, columns)
         a, real = a.astype(dtype, copy=False), real_dtype(dtype)
-        exponents = apply(exponent_op(real), abs(a).max(-2, keepdims=True)._value())
-        self._sizes = CLArray._of(apply(power_of_two_op(real), exponents))
-        self._packed = by_columns(a * (1 / self._sizes), dtype)
+        exponents = CLArray._of(apply(exponent_op(real), abs(a).max(-2, keepdims=True)._value()))
+        compute(scales := apply(power_of_two_op(real), (-exponents)._value()))  # once for each column
+        self._scales = CLArray._of(scales)
+        self._packed = by_columns(a * self._scales, dtype)
         self.taus = CLArray((*a.shape[:-2], self.steps), dtype)
         self._factor(0, self.steps)
         if self.steps < columns:
@@ -96,10 +97,10 @@ class Factorisation:
 
     def r(self, height: int) -> CLArray:
         below = tri(height, self.columns, -1, bool)
-        return where(below, 0, self._packed[..., :height, :] * self._sizes)
+        return where(below, 0, self._packed[..., :height, :] / self._scales)
 
     def raw(self) -> CLArray:
-        return where(tri(self.rows, self.columns, -1, bool), self._packed, self._packed * self._sizes)
+        return where(tri(self.rows, self.columns, -1, bool), self._packed, self._packed / self._scales)
 
 
 @implements(np.linalg.qr)
