@@ -118,6 +118,24 @@ def test_one_bad_matrix_raises(rng, shape):
             cx.linalg.cholesky(a)
 
 
+@pytest.mark.parametrize(
+    "a", [[[3, 3], [7, 7]], [[0.1, 0.3], [0.1, 0.3]], [[1, 2, 3], [2, 4, 6], [5, 7, 11]]]
+)
+def test_plainly_dependent_rows_raise(a):
+    with pytest.raises(LinAlgError):
+        cx.linalg.inv(np.array(a, float))
+
+
+def test_dropped_singular_values_are_no_float_error():
+    with np.errstate(all="raise"):
+        close(lambda a: (np.linalg.pinv(a), *np.linalg.lstsq(a, a)), np.diag([1.0, 0, 2]))
+
+
+def test_stacks_of_ever_new_lengths(rng):
+    for length in range(1, 2000, 97):
+        close(np.linalg.inv, definite(rng, (length, 3, 3)))
+
+
 @pytest.mark.parametrize("side", [3, 20])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_nonfinite_matrices_end_and_leave_the_others_alone(rng, side, value):

@@ -26,6 +26,7 @@ def _definite(rng, *shape):
 def run(rng):
     for side in 3, 7:
         _check(_definite(rng, 3, side, side), "inv slogdet cholesky qr eigh svd")
+    _check(_definite(rng, 9, 9), "eigh svd")
     with patch.object(matrices, "LARGEST_SIDE", 4), patch.multiple(panels, ONE_GROUP_ROWS=40, LEAST_SPAN=32):
         _check(_definite(rng, 37, 37), "cholesky")
         a, b = rng.standard_normal((35, 35), "f4"), rng.standard_normal(35, "f4")

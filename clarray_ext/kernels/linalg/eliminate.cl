@@ -1,6 +1,12 @@
 // Gaussian elimination with partial pivoting, on a stack of small matrices.
 // GIVES says what for. A failure is the number of the first zero pivot, from 1.
 
+// The product is rounded, unlike in an fma. So 3 - 3 / 7 * 7 is 0, and most small singular matrices are found.
+INLINE void cancel(SPACE T *y, SPACE const T *x, T factor, int from, int to) {
+    T rest[BATCH];
+    IN_BATCHES(from, to, 1, rest[lane] = y[i] - times(x[i], factor), y[i] = rest[lane])
+}
+
 KERNEL {
     DECLARE_TEAM;
     EACH_MATRIX {
@@ -13,7 +19,7 @@ KERNEL {
 #endif
         MEET();
         bool is_odd = false;
-        FOR(j, 0, min(M, N)) {
+        FOR(j, 0, STEPS) {
             int chosen = j;
             T pivot = AT(a, j, j);
             ALONG(i, j + 1, M) {
@@ -25,7 +31,7 @@ KERNEL {
             if (is_zero && !failure) failure = j + 1;
             is_odd ^= chosen != j;
 #if GIVES == FACTORS
-            if (is_live && member == 0) ((global int *)pivots)[matrix * min(M, N) + j] = chosen;
+            if (is_live && member == 0) ((global int *)pivots)[matrix * STEPS + j] = chosen;
 #endif
             MEET();
 #if TINY // registers cannot be indexed
@@ -38,7 +44,7 @@ KERNEL {
             MEET();
             SHARE(i, j + 1, M) AT(a, i, j) = over(AT(a, i, j), is_zero ? ONE : pivot);
             MEET();
-            SHARE(c, j + 1, N) subtract_multiple(COLUMN(a, c), COLUMN(a, j), AT(a, j, c), j + 1, M);
+            SHARE(c, j + 1, N) cancel(COLUMN(a, c), COLUMN(a, j), AT(a, j, c), j + 1, M);
             SHARE(c, 0, K) subtract_multiple(COLUMN(b, c), COLUMN(a, j), AT(b, j, c), j + 1, M);
             MEET();
         }
@@ -61,12 +67,9 @@ KERNEL {
         FOR(j, 0, N) {
             int shift = exponent_of(rough_size(AT(a, j, j)));
             product = times(product, AT(a, j, j) * power_of_two(-shift));
-            exponent += shift;
-            if (N > 16 && j % 16 == 15) {
-                shift = exponent_of(rough_size(product));
-                product *= power_of_two(-shift);
-                exponent += shift;
-            }
+            int excess = exponent_of(rough_size(product));
+            product *= power_of_two(-excess);
+            exponent += shift + excess;
         }
         real_t size = magnitude(product);
         if (is_live && member == 0) {

@@ -13,11 +13,7 @@
 #define IS_IN_PLAY (pair >= N % 2 && pair < (N + 1) / 2)
 #define ANY_TEAM(flag) largest_in_group(flag, &verdict)
 #endif
-#if SPLIT == 1
-#define MY_ROWS(i, count) ALONG(i, 0, count)
-#else
-#define MY_ROWS(i, count) _Pragma("unroll 4") for (int i = get_local_id(0) % SPLIT; i < (count); i += SPLIT)
-#endif
+#define FIRST_ROW (SPLIT > 1 ? (int)get_local_id(0) % SPLIT : 0)
 #define FIRST_OF_PAIR (round + pair - (round + pair >= ROUNDS ? ROUNDS : 0))
 #define SECOND_OF_PAIR (pair ? round - pair + (round < pair ? ROUNDS : 0) : ROUNDS)
 
@@ -35,12 +31,11 @@ INLINE rotation rotation_of(real_t first, real_t second, T between) {
     return turn;
 }
 
-INLINE void rotate_pair(SPACE T *restrict x, SPACE T *restrict y, int count, int step, T sine, real_t versine) {
-    MY_ROWS(i, count) {
-        T one = x[i * step], other = y[i * step];
-        x[i * step] = one - plus_product(one * versine, conjugate(sine), other);
-        y[i * step] = other - minus_product(other * versine, sine, one);
-    }
+INLINE void rotate_pair(SPACE T *x, SPACE T *y, int count, int apart, T sine, real_t versine) {
+    T one[BATCH], other[BATCH];
+    IN_BATCHES(FIRST_ROW, count, SPLIT, one[lane] = x[i * apart]; other[lane] = y[i * apart],
+        x[i * apart] = one[lane] - plus_product(one[lane] * versine, conjugate(sine), other[lane]);
+        y[i * apart] = other[lane] - minus_product(other[lane] * versine, sine, one[lane]))
 }
 
 // Scales `a` to a size near 1, and starts `v` as the identity. `largest` is the size that it had.

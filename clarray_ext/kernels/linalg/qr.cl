@@ -4,11 +4,12 @@
 // GIVES == REFLECTORS  R with the reflectors below it, and their `taus`
 // GIVES == BASIS       only those columns of Q, with the signs that make the diagonal of R positive
 
+#define KEPT (K > STEPS ? K : STEPS) // rows of R
+
 KERNEL {
     DECLARE_TEAM;
     EACH_MATRIX {
         SPACE T *a = room, *q = COLUMN(a, N), *tau = COLUMN(q, K), *sizes = tau + N;
-        const int steps = min(M, N);
         FOR(i, 0, M) SHARE(c, 0, N) AT(a, i, c) = GET(a, matrix, i, c);
         SHARE(c, 0, N) {
             int exponent = exponent_of(largest_part(COLUMN(a, c), M));
@@ -16,7 +17,7 @@ KERNEL {
             ALONG(i, 0, M) AT(a, i, c) *= power_of_two(-exponent);
         }
         MEET();
-        FOR(j, 0, steps) {
+        FOR(j, 0, STEPS) {
             SPACE T *v = COLUMN(a, j);
             reflector h = reflector_of(v[j], real_part(inner_product(v, v, j + 1, M)));
             MEET();
@@ -35,14 +36,14 @@ KERNEL {
 #if GIVES == REFLECTORS
         FOR(i, 0, M) SHARE(c, 0, N) PUT(out, M * N, i * N + c, AT(a, i, c) * (c < i ? 1 : real_part(sizes[c])));
         FLUSH(out, M * N);
-        SHARE(j, 0, steps) PUT(taus, steps, j, tau[j]);
-        FLUSH(taus, steps);
+        SHARE(j, 0, STEPS) PUT(taus, STEPS, j, tau[j]);
+        FLUSH(taus, STEPS);
 #else
         SHARE(c, 0, K) {
             ALONG(i, 0, M) AT(q, i, c) = i == c ? ONE : ZERO;
-            if (GIVES == BASIS && c < steps && real_part(AT(a, c, c)) < 0) AT(q, c, c) = -ONE;
-            FOR(back, 0, steps) {
-                int j = steps - 1 - back;
+            if (GIVES == BASIS && c < STEPS && real_part(AT(a, c, c)) < 0) AT(q, c, c) = -ONE;
+            FOR(back, 0, STEPS) {
+                int j = STEPS - 1 - back;
                 if (j <= c) REFLECT(COLUMN(q, c), tau[j])
             }
         }
@@ -51,9 +52,8 @@ KERNEL {
         FLUSH(basis, M * K);
 #endif
 #if GIVES == FACTORS
-        const int kept = max(K, steps);
-        FOR(i, 0, kept) SHARE(c, 0, N) PUT(out, kept * N, i * N + c, c < i ? ZERO : AT(a, i, c) * real_part(sizes[c]));
-        FLUSH(out, kept * N);
+        FOR(i, 0, KEPT) SHARE(c, 0, N) PUT(out, KEPT * N, i * N + c, c < i ? ZERO : AT(a, i, c) * real_part(sizes[c]));
+        FLUSH(out, KEPT * N);
 #endif
 #endif
     }

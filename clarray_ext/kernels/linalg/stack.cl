@@ -26,6 +26,7 @@
 #define ALONG(i, from, to) _Pragma("unroll 4") FOR(i, from, to)
 #endif
 #endif
+#define STEPS (M < N ? M : N)
 #define COLUMN(matrix, j) ((matrix) + (j) * PITCH)
 #define AT(matrix, i, j) COLUMN(matrix, j)[i]
 
@@ -97,8 +98,23 @@ INLINE int largest_in_group(int mine, local int *verdict) {
     if (me == 0) failures[get_group_id(0)] = failure; \
 }
 
-INLINE void subtract_multiple(SPACE T *restrict y, SPACE const T *restrict x, T factor, int from, int to) {
-    ALONG(i, from, to) y[i] = minus_product(y[i], x[i], factor);
+// Runs `read` and then `write` for every `step`th i. They pass values through arrays of BATCH, at [lane].
+// A GPU would not start a load until the store before it had its value, so a batch reads all that it needs first.
+#if TEAM == 1
+#define BATCH 1
+#define IN_BATCHES(from, to, step, read, write) ALONG(i, from, to) { const int lane = 0; read; write; }
+#else
+#define BATCH 4
+#define IN_BATCHES(from, to, step, read, write) \
+    for (int start = (from); start < (to); start += BATCH * (step)) { \
+        UNROLL EACH(BATCH) { int i = start + lane * (step); if (i < (to)) { read; } } \
+        UNROLL EACH(BATCH) { int i = start + lane * (step); if (i < (to)) { write; } } \
+    }
+#endif
+
+INLINE void subtract_multiple(SPACE T *y, SPACE const T *x, T factor, int from, int to) {
+    T rest[BATCH];
+    IN_BATCHES(from, to, 1, rest[lane] = minus_product(y[i], x[i], factor), y[i] = rest[lane])
 }
 
 INLINE T inner_product(SPACE const T *x, SPACE const T *y, int from, int to) {

@@ -19,11 +19,11 @@ KERNEL {
                 int p = IS_IN_PLAY ? FIRST_OF_PAIR : 0, q = IS_IN_PLAY ? SECOND_OF_PAIR : 0;
                 real_t first = 0, second = 0;
                 T between = ZERO;
-                if (IS_IN_PLAY) MY_ROWS(i, M) {
-                    first = plus_square(first, AT(a, i, p));
-                    second = plus_square(second, AT(a, i, q));
-                    between = plus_product(between, conjugate(AT(a, i, p)), AT(a, i, q));
-                }
+                T one[BATCH], other[BATCH];
+                if (IS_IN_PLAY) IN_BATCHES(FIRST_ROW, M, SPLIT, one[lane] = AT(a, i, p); other[lane] = AT(a, i, q),
+                    first = plus_square(first, one[lane]);
+                    second = plus_square(second, other[lane]);
+                    between = plus_product(between, conjugate(one[lane]), other[lane]))
 #if SPLIT > 1
                 SPACE T *notes = keys + N + 3 * SPLIT * pair, *own = notes + 3 * (member % SPLIT);
                 own[0] = from_real(first), own[1] = from_real(second), own[2] = between;

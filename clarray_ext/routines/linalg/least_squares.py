@@ -62,7 +62,7 @@ def fit(a: CLArray, b: CLArray, cutoff: float) -> Fit:
         a, b, unexplained = factored.r(columns), b[:columns], b[columns:]
     u, values, vh = decompose(a, work, with_vectors=True)
     kept, parts = _kept(values, cutoff, max(rows, columns)), adjoint(u) @ b
-    solution = adjoint(vh) @ where(kept[:, None], parts / values[:, None], 0)
+    solution = adjoint(vh) @ (parts / where(kept, values, np.inf)[:, None])
     residuals = squared_magnitude(b - u @ parts if unexplained is None else unexplained).sum(0)
     return Fit(solution.astype(dtype), residuals.astype(real), kept.sum(dtype=INT32), values.astype(real))
 
@@ -116,7 +116,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NOT
     if not a.size:
         return a.mT.copy()
     dtype, (u, values, vh) = _precisely(a, hermitian, with_vectors=True)
-    inverses = where(_kept(values, _for_each_matrix(rcond), longest), 1 / values, 0)
+    inverses = 1 / where(_kept(values, _for_each_matrix(rcond), longest), values, np.inf)
     return ((adjoint(vh) * inverses[..., None, :]) @ adjoint(u)).astype(dtype, copy=False)
 
 

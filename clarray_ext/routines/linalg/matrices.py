@@ -11,6 +11,7 @@ from ...base.dtypes import FLOAT32, FLOAT64, INT32, DType, is_double, is_inexact
 from ...base.errors import Unsupported
 from ...base.integers import ceil_div
 from ...base.layout import Shape, broadcast_shapes
+from ...base.tracing import pin
 from ...capture.nesting import map_nested
 from ...graph.host import check
 from ...graph.node import Node
@@ -109,7 +110,11 @@ def on_failure(failures: CLArray, report: Callable[[int], None]) -> None:
         if positions.any():
             report(int(positions[positions > 0].min()))
 
-    check((failures.max() if failures.size > MOST_FAILURES else failures)._value(), judge)
+    if failures.size > MOST_FAILURES:
+        failures = failures.max()
+    for length in failures.shape:  # a tape shows the judge the shape that was captured
+        pin(length)
+    check(failures._value(), judge)
 
 
 def refuse(failures: CLArray, complaint: str) -> None:
