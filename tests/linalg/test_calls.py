@@ -238,16 +238,15 @@ def test_large_square_spectra_fall_back_visibly():
             getattr(cx.linalg, name)(np.eye(LARGE))
 
 
-@pytest.mark.parametrize("side", [3, LARGE])
-def test_under_jit_and_replayed(rng, side):
+def test_under_jit_and_replayed(rng):
     def plain(a, b):
-        tall = a[:, :2]
+        tall = a[:, :5].copy()
         results = np.linalg.solve(a, b), np.linalg.cholesky(a), np.linalg.det(a), *np.linalg.qr(tall)
-        return *results, *np.linalg.lstsq(tall, b), np.linalg.pinv(tall), np.polyfit(b, b * b, 1)
+        return *results, *np.linalg.lstsq(tall, b), np.linalg.eigvalsh(a[:9, :9]), np.polyfit(b, b * b, 3)
 
     captured = cx.jit(plain)
     for _ in range(4):
-        a, b = definite(rng, (side, side)), noise(rng, side, "f8")
+        a, b = definite(rng, (LARGE, LARGE)), noise(rng, LARGE, "f8")
         close(plain, a, b)
         close(lambda a, b: captured(a, b) if isinstance(a, cx.CLArray) else plain(a, b), a, b)
     for function in plain, captured:

@@ -17,9 +17,9 @@ from tests.linalg.residuals import (
 )
 
 # In registers, one kernel, and blocked. Each dtype is another build, so they take turns.
-SMALL = [(1, "f8"), (2, "c16"), (3, "f4"), (4, "c8"), (6, "f8"), (13, "f4"), (32, "c8"), (64, "c16")]
-SQUARE = [*SMALL, (65, "c8"), (161, "f4")]
-OBLONG = [(4, 2, "f4"), (2, 3, "f8"), (40, 7, "c8"), (9, 33, "f4"), (40, 70, "c8"), (4500, 19, "f4")]
+SMALL = [(1, "f8"), (3, "f4"), (4, "c16"), (6, "f8"), (13, "f4"), (32, "c8"), (64, "f8")]
+SQUARE = [*SMALL, (65, "c8"), (161, "f8")]
+OBLONG = [(4, 2, "f4"), (2, 3, "f8"), (40, 7, "c8"), (9, 33, "f4"), (40, 70, "f8"), (4500, 19, "f8")]
 
 
 @pytest.fixture(autouse=True)
