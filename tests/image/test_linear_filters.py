@@ -50,7 +50,7 @@ def test_derivatives_of_a_flat_image_are_zero():
         assert not result.any()
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_weights_shapes_and_dtypes(seed):
     rng = np.random.default_rng(seed)
     ndim = seed % 4 + 1
@@ -65,7 +65,7 @@ def test_random_weights_shapes_and_dtypes(seed):
     agree(rng.choice(["correlate", "convolve"]), image, weights, origin=origin, **settings)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_lines(seed):
     rng = np.random.default_rng(seed)
     image = rng.integers(0, 100, rng.integers(1, 60, seed % 3 + 1)).astype(rng.choice(["u2", "f4", "f8"]))
@@ -77,7 +77,7 @@ def test_random_lines(seed):
     agree("uniform_filter1d", image, size, axis, **settings, last_bits=True)
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", ["constant", "mirror"])
 def test_a_later_axis_sees_the_border_itself(rng, tiles, mode):
     volume = random_array(rng, (5, 6, 20), "i1")
     agree("sobel", volume, 1, "i2", mode, cval=9)

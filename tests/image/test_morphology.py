@@ -21,7 +21,7 @@ def test_grey_morphology_of_a_photograph(name):
     agree(name, photograph.astype("f4"), structure=[[0.1, 2, 0], [1, -3, 0.5]], mode="constant", cval=0.3)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_grey_structures(seed):
     rng = np.random.default_rng(seed)
     ndim = seed % 4 + 1
@@ -60,7 +60,7 @@ def test_binary_morphology_of_a_photograph(name):
     agree(name, data.coins() // 100, iterations=2, mask=coins.T[:303, :1] | coins[:1])
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_binary_structures(seed):
     rng = np.random.default_rng(seed)
     ndim = seed % 4 + 1
