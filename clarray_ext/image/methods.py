@@ -164,7 +164,7 @@ def _by_best_method(node: Node, job: Job, border: Border, weights: list[Any]) ->
     padding = plan_padding(job, device)
     node.context.check_fits(padding.layout.nbytes)
     if isinstance(job, Weighing):
-        if job.combine != MEAN or frame.window.cells <= MAX_BOX_SIDE:
+        if job.combine != MEAN or job.network_rows:
             table = plan_weighing(padding, job, device)
             return filter_by_table(pad(node, padding, border), table, weights)
         divide = Op("divide", (job.keys,) * 2, job.keys, "DIVIDE(x, y)", DIVISION)

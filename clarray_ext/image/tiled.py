@@ -16,6 +16,7 @@ from .network import Network
 
 GPU_TILE, CPU_TILE = (32, 512), (16, 1024)  # rows, and bytes in each
 MAX_TILE_BYTES = 1 << 15
+MAX_UNSHARED_CELLS = 136  # in a network whose rows share none. More only take a GPU's compiler seconds
 MIN_TILE_WIDTH, NARROWEST_BYTES = 64, 128  # the second only if nothing else fits
 GPU_TEAM = 64  # threads side by side
 CPU_REGISTER_BYTES = 64
@@ -44,6 +45,8 @@ def plan_tiles(job: Job, device: Device) -> Tiling | None:
     window, (images, depth, image_height, length) = frame.window, frame.extents
     if not rows:
         return None
+    while rows > 1 and window.shape[1] == 1 and rows * window.cells > MAX_UNSHARED_CELLS:
+        rows //= 2
     height, row_bytes = CPU_TILE if device.is_cpu else GPU_TILE
     if image_height == window.shape[1] == 1:  # one long signal
         rows, height, row_bytes = 1, 1, row_bytes * height // 2

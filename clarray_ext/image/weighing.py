@@ -15,7 +15,8 @@ from .job import Job
 from .network import Cell, Network
 from .window import Window
 
-MAX_CELLS, MANY_CELLS, ROWS = 169, 65, 8  # as for a selection
+MAX_CELLS, MANY_CELLS, ROWS = 225, 65, 8  # as for a selection
+MAX_MEAN_CELLS = 128  # a longer mean is faster in several passes
 
 # How the cells and their weights combine. SPARSE_SUM leaves out cells of weight 0, even if they are NaN.
 # LOWEST and HIGHEST add each weight to its cell. MEAN has no weights.
@@ -57,8 +58,10 @@ class Weighing(Job):
     @property
     def network_rows(self) -> int:
         cells = self.frame.window.cells
-        is_flat = sum(n > 1 for n in self.frame.window.shape) > 1
-        return 0 if cells > MAX_CELLS else ROWS // 2 if cells > MANY_CELLS and is_flat else ROWS
+        has_area = len(self.frame.window.sides) > 1
+        if cells > (MAX_MEAN_CELLS if self.combine == MEAN else MAX_CELLS):
+            return 0
+        return ROWS // 2 if cells > MANY_CELLS and has_area else ROWS
 
     def cells(self, stage: Stage) -> np.ndarray:
         """The z, y and x of each of a stage's cells."""

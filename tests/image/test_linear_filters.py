@@ -90,7 +90,7 @@ def test_four_axes_bools_and_long_means(rng):
         "laplace", random_array(rng, (3, 4, 5, 6), "i1"), "i4", ["wrap", "constant", "mirror", "reflect"], 2
     )
     agree("uniform_filter", rng.random((20, 30)) < 0.9, 2)
-    agree("uniform_filter", random_array(rng, (30, 700), "u1"), (201, 613))
+    agree("uniform_filter", random_array(rng, (30, 700), "u1"), (231, 613))
 
 
 def test_complex_images_and_weights(rng):

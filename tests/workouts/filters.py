@@ -13,8 +13,8 @@ def run(rng):
     for name, dtype, settings in [
         ("sobel", "f4", {}),
         ("gaussian_filter", "u1", {"sigma": 1}),
-        ("correlate1d", "f4", {"weights": np.ones(171), "axis": 0}),
-        ("uniform_filter1d", "u1", {"size": 180}),
+        ("correlate1d", "f4", {"weights": np.ones(227), "axis": 0}),
+        ("uniform_filter1d", "u1", {"size": 230}),
         ("grey_erosion", "u1", {"footprint": ring}),
     ]:
         print(f"{name} form", flush=True)

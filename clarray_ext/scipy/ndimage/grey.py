@@ -1,5 +1,6 @@
 """Grey morphology."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,19 +77,17 @@ class Element(NamedTuple):
         return result.astype(dtype, copy=False)
 
 
-def _arguments(
-    input: Any,
+def _element(
     size: Any,
     footprint: Any,
     structure: Any,
-    output: Any,
     mode: Any,
     cval: float,
     origin: Any,
-    axes: Any,
-) -> tuple[CLArray, Element, Output]:
-    image, heights = as_image(input), None
-    axes = checked_axes(axes, image.ndim)
+    axes: Sequence[int],
+    ndim: int,
+) -> Element:
+    heights = None
     if structure is not None:
         structure = asnumpy(structure).astype(FLOAT64)
         if footprint is None:
@@ -99,157 +98,83 @@ def _arguments(
         heights = structure[footprint] if structure[footprint].any() else None
     elif size is None and footprint is None:
         raise ValueError("size, footprint, or structure must be specified")
-    window = size_or_footprint(size, footprint, origin, axes, image.ndim)
-    element = Element(window, heights, borders_of(mode, axes, image.ndim), cval)
-    return image, element, Output.of(output, image.dtype, image.shape)
+    window = size_or_footprint(size, footprint, origin, axes, ndim)
+    return Element(window, heights, borders_of(mode, axes, ndim), cval)
+
+
+def _operator(formula: Callable[[CLArray, Element, Output], CLArray]) -> Callable[..., Any]:
+    """Gives a formula the signature that all of SciPy's grey operators share."""
+
+    def call(
+        input: Any,
+        size: Any = None,
+        footprint: Any = None,
+        structure: Any = None,
+        output: Any = None,
+        mode: Any = "reflect",
+        cval: float = 0.0,
+        origin: Any = 0,
+        *,
+        axes: Any = None,
+    ) -> Any:
+        image = as_image(input)
+        axes = checked_axes(axes, image.ndim)
+        element = _element(size, footprint, structure, mode, cval, origin, axes, image.ndim)
+        target = Output.of(output, image.dtype, image.shape)
+        return target.deliver(formula(image, element, target))
+
+    call.__name__ = call.__qualname__ = formula.__name__
+    call.__doc__ = f"See `scipy.ndimage.{formula.__name__}`."
+    return routine("ndimage")(call)
+
+
+@_operator
+def grey_erosion(image: CLArray, element: Element, target: Output) -> CLArray:
+    return element.erode(image, target.dtype)
+
+
+@_operator
+def grey_dilation(image: CLArray, element: Element, target: Output) -> CLArray:
+    return element.dilate(image, target.dtype)
+
+
+@_operator
+def grey_opening(image: CLArray, element: Element, target: Output) -> CLArray:
+    return element.open(image, target.dtype)
+
+
+@_operator
+def grey_closing(image: CLArray, element: Element, target: Output) -> CLArray:
+    return element.close(image, target.dtype)
+
+
+@_operator
+def morphological_gradient(image: CLArray, element: Element, target: Output) -> CLArray:
+    highest, lowest = _extremes(image, element, target)
+    return highest - lowest
+
+
+@_operator
+def morphological_laplace(image: CLArray, element: Element, target: Output) -> CLArray:
+    highest, lowest = _extremes(image, element, target)
+    return highest + lowest - image - image
+
+
+@_operator
+def white_tophat(image: CLArray, element: Element, target: Output) -> CLArray:
+    return _difference(image, element.open(image, target.dtype))
+
+
+@_operator
+def black_tophat(image: CLArray, element: Element, target: Output) -> CLArray:
+    return _difference(element.close(image, target.dtype), image)
+
+
+def _extremes(image: CLArray, element: Element, target: Output) -> tuple[CLArray, CLArray]:
+    """SciPy erodes into an output array, whose dtype then decides that of the arithmetic."""
+    dtype = image.dtype if target.array is None else target.dtype
+    return element.dilate(image, image.dtype), element.erode(image, dtype)
 
 
 def _difference(larger: CLArray, smaller: CLArray) -> CLArray:
     return larger ^ smaller if larger.dtype == smaller.dtype == BOOL else larger - smaller
-
-
-@routine("ndimage")
-def grey_erosion(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: float = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """See `scipy.ndimage.grey_erosion`."""
-    image, element, target = _arguments(input, size, footprint, structure, output, mode, cval, origin, axes)
-    return target.deliver(element.erode(image, target.dtype))
-
-
-@routine("ndimage")
-def grey_dilation(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: float = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """See `scipy.ndimage.grey_dilation`."""
-    image, element, target = _arguments(input, size, footprint, structure, output, mode, cval, origin, axes)
-    return target.deliver(element.dilate(image, target.dtype))
-
-
-@routine("ndimage")
-def grey_opening(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: float = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """See `scipy.ndimage.grey_opening`."""
-    image, element, target = _arguments(input, size, footprint, structure, output, mode, cval, origin, axes)
-    return target.deliver(element.open(image, target.dtype))
-
-
-@routine("ndimage")
-def grey_closing(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: float = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """See `scipy.ndimage.grey_closing`."""
-    image, element, target = _arguments(input, size, footprint, structure, output, mode, cval, origin, axes)
-    return target.deliver(element.close(image, target.dtype))
-
-
-@routine("ndimage")
-def morphological_gradient(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: float = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """See `scipy.ndimage.morphological_gradient`."""
-    image, element, target = _arguments(input, size, footprint, structure, output, mode, cval, origin, axes)
-    dtype = image.dtype if target.array is None else target.dtype
-    return target.deliver(element.dilate(image, image.dtype) - element.erode(image, dtype))
-
-
-@routine("ndimage")
-def morphological_laplace(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: float = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """See `scipy.ndimage.morphological_laplace`."""
-    image, element, target = _arguments(input, size, footprint, structure, output, mode, cval, origin, axes)
-    dtype = image.dtype if target.array is None else target.dtype
-    total = element.dilate(image, image.dtype) + element.erode(image, dtype)
-    return target.deliver(total - image - image)
-
-
-@routine("ndimage")
-def white_tophat(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: float = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """See `scipy.ndimage.white_tophat`."""
-    image, element, target = _arguments(input, size, footprint, structure, output, mode, cval, origin, axes)
-    return target.deliver(_difference(image, element.open(image, target.dtype)))
-
-
-@routine("ndimage")
-def black_tophat(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: float = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """See `scipy.ndimage.black_tophat`."""
-    image, element, target = _arguments(input, size, footprint, structure, output, mode, cval, origin, axes)
-    return target.deliver(_difference(element.close(image, target.dtype), image))
