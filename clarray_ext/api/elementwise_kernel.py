@@ -9,19 +9,21 @@ from ..base.dtypes import DType, widened
 from ..base.layout import Shape, as_int, broadcast_shapes, dense
 from ..cl.context import Context
 from ..cl.memory import Buffer
+from ..cl.user_programs import located
 from ..codegen.plans import upstream
 from ..graph.launcher import new_result
 from ..graph.node import Node
 from ..graph.record import cast, fill, index
 from ..graph.write import write
 from ..kernels.once import call_once_each
+from ..ufuncs.custom.cuda_names import respelt
 from ..ufuncs.custom.memory import Use, copied, with_buffers
 from ..ufuncs.custom.ops import Caller, bundles, compute_base, record_outputs
-from ..ufuncs.custom.parameters import integer, letters, without_methods
+from ..ufuncs.custom.parameters import integer, letters
 from ..ufuncs.custom.sizes import RawSizes
 from ..ufuncs.custom.text import Text
 from ..ufuncs.custom.trial import try_out
-from ..ufuncs.custom.unit import Function, Unit, located
+from ..ufuncs.custom.unit import Function, Unit
 from .user_kernel import UserKernel, delivered
 
 
@@ -139,7 +141,7 @@ class _Variant:
     def __init__(
         self, kernel: ElementwiseKernel, context: Context, types: dict[str, DType], ranks: list[int | None]
     ) -> None:
-        texts = {label: without_methods(text) for label, text in kernel._texts.items()}
+        texts = {label: respelt(text) for label, text in kernel._texts.items()}
         statements = Text(f"{texts['loop_prep']}\n{texts['operation']}")
         preamble = Text(texts["preamble"])
         used = statements.names | (preamble.names if preamble.macros else set())

@@ -7,17 +7,19 @@ from typing import Any
 from ..base.dtypes import COMPLEX128, INT64, SUPPORTED, UINT64, DType, is_narrow, widened
 from ..base.layout import Shape, broadcast_shapes, dense
 from ..cl.context import Context
+from ..cl.user_programs import located
 from ..codegen.casts import copy_op
 from ..graph.node import Node
 from ..graph.record import index
 from ..kernels.reduce import reduce
 from ..kernels.states import Reducer
+from ..ufuncs.custom.cuda_names import respelt
 from ..ufuncs.custom.ops import Bundle, Caller, bundles, compute_alone, record_outputs
-from ..ufuncs.custom.parameters import integer, letters, without_methods
+from ..ufuncs.custom.parameters import integer, letters
 from ..ufuncs.custom.sizes import RawSizes
 from ..ufuncs.custom.text import Text
 from ..ufuncs.custom.trial import try_out
-from ..ufuncs.custom.unit import Function, Unit, Variable, located, users_type
+from ..ufuncs.custom.unit import Function, Unit, Variable, users_type
 from ..ufuncs.reduction import reduced_axes
 from .user_kernel import UserKernel, delivered
 
@@ -121,7 +123,7 @@ class _Variant:
     def __init__(
         self, kernel: ReductionKernel, context: Context, types: dict[str, DType], ranks: list[int | None]
     ) -> None:
-        texts = {label: without_methods(text) for label, text in kernel._texts.items()}
+        texts = {label: respelt(text) for label, text in kernel._texts.items()}
         map_text, post_text, preamble = (
             Text(texts[label]) for label in ("map_expr", "post_map_expr", "preamble")
         )

@@ -17,22 +17,37 @@ from .programs import Kernel, ProgramCache, _Program
 LocalMemory = cl.LocalMemory
 MAX_COMPLAINTS = 8
 
+_MARK = "// user's text: "
+_ERROR = re.compile(r"\berror ?:", re.IGNORECASE)
+_POSITION = re.compile(r"\S*?:(\d+):(\d+)")  # a file, a line and a column
 
-def complaint(name: str, log: str, texts: Mapping[str, str]) -> BuildError:
-    """The log's errors, each with its line. `texts` go by the labels in `#line` directives."""
-    place = re.compile(rf"\b({'|'.join(texts)}):(\d+)")
-    errors = dict.fromkeys(
-        line.strip() for line in log.splitlines() if re.search(r"\berror\b ?:", line, re.I)
-    )
+
+def located(label: str, text: str) -> str:
+    """The text between marks, by which `complaint` knows its lines. NVIDIA's messages ignore `#line`."""
+    return f"\n{_MARK}{label}\n{text}\n\n{_MARK}\n"
+
+
+def complaint(name: str, log: str, source: str, texts: Mapping[str, str]) -> BuildError:
+    """The log's errors, each with the user's own line. `texts` go by their labels in the source."""
+    places: list[tuple[str, int]] = []  # of each line of the source
+    label, number = "", 0
+    for line in source.split("\n"):
+        label, number = (line.removeprefix(_MARK), 0) if line.startswith(_MARK) else (label, number + 1)
+        places.append((label, number))
+    errors = [*dict.fromkeys(line.strip() for line in log.splitlines() if _ERROR.search(line))]
     lines = []
-    for error in [*errors][:MAX_COMPLAINTS]:
-        lines.append(error)
-        if found := place.search(error):
-            own = texts[found[1]].rstrip().split("\n")
-            lines.append(f"    {own[min(int(found[2]), len(own)) - 1].strip()}")
-    if not any(map(place.search, errors)):  # as with a brace too many, which spoils what follows
-        lines = [*(lines or [log]), *(f"{label}:\n{text}" for label, text in texts.items() if text)]
-    return BuildError("\n".join([f"the kernel {name!r} does not compile:", *lines]))
+    for error in errors:
+        found = _POSITION.search(error)
+        label, number = places[int(found[1]) - 1] if found and int(found[1]) <= len(places) else ("", 0)
+        if found and label in texts:
+            own = texts[label].rstrip().split("\n")
+            number = min(number, len(own))
+            lines.append(
+                f"{error.replace(found[0], f'{label}:{number}:{found[2]}')}\n    {own[number - 1].strip()}"
+            )
+    if not lines:  # as with a brace too many, which spoils only what follows
+        lines = [*(errors[:1] or [log]), *(f"{label}:\n{text}" for label, text in texts.items() if text)]
+    return BuildError("\n".join([f"the kernel {name!r} does not compile:", *lines[:MAX_COMPLAINTS]]))
 
 
 def first_bytes(programs: ProgramCache, kernel: Kernel, count: int) -> np.ndarray:
@@ -59,13 +74,13 @@ class UserProgram:
     def __init__(self, programs: ProgramCache, source: str, name: str, options: Sequence[str]) -> None:
         device: Device = programs._device
         start, self._name, self._source = time.perf_counter(), name, source
-        program = _Program(programs._context, f'#line 1 "source"\n{source}\n')
+        program = _Program(programs._context, marked := located("source", source))
         try:
             flags = " ".join([*device.build_flags, "-cl-kernel-arg-info", *options])
             program._build(flags.encode(), [device.handle])
         except cl.Error as error:
             log = program.get_build_info(device.handle, cl.program_build_info.LOG)
-            raise complaint(name, log.strip() or str(error), {"source": source}) from None
+            raise complaint(name, log.strip() or str(error), marked, {"source": source}) from None
         self._program = cl.Program(program)
         defined = program.get_info(cl.program_info.KERNEL_NAMES).split(";")
         if name not in defined:

@@ -28,6 +28,14 @@ _CALLS = {
     "abs": read_source(__file__, "abs.cl"),
     "atomicAdd": read_source(__file__, "atomic_add.cl"),
 }
+_RESPELLINGS = {
+    # OpenCL C reserves `long long`, and some compilers silently give it 128 bits.
+    r"\blong[ \t]+long\b": "long",
+    r"\b((?:0[xX][\da-fA-F]+|\d+)[uU]?)(?:ll|LL)": r"\1L",
+    # `x.size()` becomes the variable `_size_x`, and `x.shape()` the array `_shape_x`.
+    r"\b(\w+)[ \t]*\.[ \t]*(size|shape)\([ \t]*\)": r"_\2_\1",
+    r"\.(re)al\(\)|\.(im)ag\(\)": r".\1\2",
+}
 
 
 def definitions(text: Text, taken: set[str]) -> str:
@@ -38,6 +46,7 @@ def definitions(text: Text, taken: set[str]) -> str:
 
 
 def respelt(text: str) -> str:
-    """`long long` is reserved in OpenCL C, and some compilers silently give it 128 bits."""
-    text = re.sub(r"\blong[ \t]+long\b", "long", text)
-    return re.sub(r"\b((?:0[xX][\da-fA-F]+|\d+)[uU]?)(?:ll|LL)", r"\1L", text)
+    """The text without the C++ that no definition can mend. Its lines stay where they are."""
+    for pattern, replacement in _RESPELLINGS.items():
+        text = re.sub(pattern, replacement, text)
+    return text

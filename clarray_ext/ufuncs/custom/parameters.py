@@ -11,8 +11,6 @@ from .unit import Variable, users_type
 
 _PARAMETER = re.compile(r"\s*(raw\s+)?(\w+)\s+([A-Za-z_]\w*)\s*", re.ASCII)
 _RESERVED = re.compile(r"i|_(\d+|cast\d+|done|ind)")
-_METHOD = re.compile(r"\b(\w+)[ \t]*\.[ \t]*(size|shape)\([ \t]*\)")
-_PART = re.compile(r"\.(re)al\(\)|\.(im)ag\(\)")
 
 
 class Parameter(NamedTuple):
@@ -89,11 +87,6 @@ def bind_types(kernel: str, parameters: Sequence[Parameter], kinds: Sequence[Any
 def letters(types: Mapping[str, DType]) -> dict[str, str]:
     """The C type that each letter stands for."""
     return {name: users_type(dtype) for name, dtype in types.items() if len(name) == 1}
-
-
-def without_methods(text: str) -> str:
-    """C has none, so `x.size()` becomes the variable `_size_x`, and `x.shape()` the array `_shape_x`."""
-    return _PART.sub(r".\1\2", _METHOD.sub(r"_\2_\1", text))
 
 
 def integer(name: str) -> Variable:

@@ -47,4 +47,4 @@ def try_out(context: Context, ops: Sequence[Op], texts: Mapping[str, str]) -> np
             return first_bytes(context.programs, kernel, 2 * _SLOT).view(ops[0].result)[0]
     except BuildError as error:
         log = SUFFIX.sub("", str(error).partition("\n")[2])
-        raise complaint(kernel.label, log, texts) from None
+        raise complaint(kernel.label, log, kernel.source, texts) from None

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...base.dtypes import DType, c_type, memory_type, register_dtype
+from ...cl.user_programs import located
 from . import cuda_names
 from .text import Text
 
@@ -41,11 +42,6 @@ class Function(NamedTuple):
     inputs: Sequence[Variable]
     outputs: Sequence[Variable]
     body: str
-
-
-def located(label: str, text: str) -> str:
-    """The text, such that the compiler reports its lines under a label."""
-    return f'\n#line 1 "{label}"\n{cuda_names.respelt(text)}\n\n#line 1 "generated"\n'
 
 
 def users_type(dtype: DType) -> str:
