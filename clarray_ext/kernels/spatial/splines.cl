@@ -23,7 +23,8 @@ INLINE position_t fold_position(position_t x, index_t n) {
 
 // The coefficient that stands for number i, which is at most a few outside; or -1 for the constant.
 INLINE index_t fold_tap(index_t i, index_t n) {
-    if (IS(GRID_CONSTANT)) return i >= 0 && i < n ? i : -1;
+    if (i >= 0 && i < n) return i;
+    if (IS(GRID_CONSTANT)) return -1;
     if (IS(NEAREST) || n == 1) return clamp(i, (index_t)0, n - 1);
     while (i < 0 || i >= n) {
         if (IS(GRID_WRAP)) i += i < 0 ? n : -n;
@@ -51,30 +52,16 @@ INLINE void weigh(work_t part, work_t *weights) {
 #endif
 }
 
-// Finds one result's taps and their weights. False if it is just the constant.
-INLINE bool locate(PARAMETERS, a_values at, index_t taps[][TAPS], work_t weights[][TAPS]) {
-    const position_t positions[] = {POSITIONS};
-    const index_t lengths[] = {LENGTHS};
-    bool is_wanted = true;
-    UNROLL for (int axis = 0; axis < RANK; axis++) {
-        index_t n = lengths[axis];
-        position_t x = MARGIN ? positions[axis] + MARGIN : positions[axis];
-        if (!(x >= 0 && x <= n - 1)) {
-            x = IS(CONSTANT) ? NAN : fold_position(x, n);
-            if (x != x) is_wanted = false, x = n / 2;
-        }
-        if (ORDER % 2 == 0) x += 0.5f;
-        index_t whole = x;
-        if (!IS(CONSTANT)) whole -= x < 0 && whole != x;  // floor() is a slow library call on some CPUs
-        index_t first = whole - ORDER / 2;
-        weigh(x - whole, weights[axis]);
-        UNROLL EACH(TAPS) taps[axis][lane] = first + lane;
-        if (first < 0 || first + ORDER >= n) UNROLL EACH(TAPS) taps[axis][lane] = fold_tap(first + lane, n);
-    }
-    return is_wanted;
+// The taps around a position along one axis, and their weights.
+INLINE void place_taps(position_t x, bool may_be_negative, index_t *taps, work_t *weights) {
+    if (ORDER % 2 == 0) x += 0.5f;
+    index_t whole = x;
+    if (may_be_negative) whole -= whole > x;  // floor() is a slow library call on some CPUs
+    weigh(x - whole, weights);
+    UNROLL EACH(TAPS) taps[lane] = whole - ORDER / 2 + lane;
 }
 
-INLINE work_t sum_taps(PARAMETERS, index_t plane, index_t taps[][TAPS], work_t weights[][TAPS]) {
+INLINE work_t sum_taps(PARAMETERS, index_t plane, index_t taps[][TAPS], work_t weights[][TAPS], bool may_lack) {
     work_t sum = 0;
 #if ALL_TAPS <= 64
     UNROLL
@@ -89,7 +76,7 @@ INLINE work_t sum_taps(PARAMETERS, index_t plane, index_t taps[][TAPS], work_t w
             if (axis < RANK - 1) tap = digits % TAPS, digits /= TAPS;
             place[axis] = taps[axis][tap];
             factors[axis] = weights[axis][tap];
-            is_inside &= !IS(GRID_CONSTANT) || place[axis] >= 0;
+            is_inside &= !may_lack || place[axis] >= 0;
         }
         work_t value = is_inside ? COEFFICIENT : outside;
 #if ORDER <= 1
@@ -104,25 +91,68 @@ INLINE work_t sum_taps(PARAMETERS, index_t plane, index_t taps[][TAPS], work_t w
     return sum;
 }
 
+#define POSITION(given) (MARGIN ? (given) + MARGIN : (given))
+
+INLINE work_t value_anywhere(PARAMETERS, index_t row, index_t column) {
+    a_values at = a_load(row, column, true);
+    const position_t positions[] = {POSITIONS};
+    const index_t lengths[] = {LENGTHS};
+    index_t taps[RANK][TAPS];
+    work_t weights[RANK][TAPS];
+    UNROLL for (int axis = 0; axis < RANK; axis++) {
+        index_t n = lengths[axis];
+        position_t x = POSITION(positions[axis]);
+        if (!(x >= 0 && x <= n - 1)) {
+            if (IS(CONSTANT)) return outside;
+            x = fold_position(x, n);
+            if (x != x) return outside;
+        }
+        place_taps(x, true, taps[axis], weights[axis]);
+        UNROLL EACH(TAPS) taps[axis][lane] = fold_tap(taps[axis][lane], n);
+    }
+    return sum_taps(ARGUMENTS, PLANE, taps, weights, IS(GRID_CONSTANT));
+}
+
+// Stores DEPTH results that lie `down` rows apart, unless one is near an edge. This has no other branch,
+// and needs one address for each row of taps, so it takes far fewer instructions.
+INLINE bool store_interior(PARAMETERS, index_t row, int down, index_t column) {
+    if (row + (DEPTH - 1) * down >= rows) return false;
+    const index_t lengths[] = {LENGTHS};
+    position_t xs[DEPTH][RANK];
+    index_t planes[DEPTH];
+    bool is_interior = true;
+    UNROLL for (int k = 0; k < DEPTH; k++) {
+        a_values at = a_load(row + k * down, column, true);
+        const position_t positions[] = {POSITIONS};
+        planes[k] = PLANE;
+        UNROLL EACH(RANK) {
+            position_t x = xs[k][lane] = POSITION(positions[lane]);
+            is_interior &= (x >= ORDER / 2) & (x < lengths[lane] - 1 - ORDER / 2);
+        }
+    }
+    if (!is_interior) return false;
+    work_t sums[DEPTH];
+    UNROLL for (int k = 0; k < DEPTH; k++) {
+        index_t taps[RANK][TAPS];
+        work_t weights[RANK][TAPS];
+        UNROLL for (int axis = 0; axis < RANK; axis++) place_taps(xs[k][axis], false, taps[axis], weights[axis]);
+        sums[k] = sum_taps(ARGUMENTS, planes[k], taps, weights, false);
+    }
+    UNROLL EACH(DEPTH) result_write(out, (row + lane * down) * a_length + column, finish(sums[lane]));
+    return true;
+}
+
 KERNEL {
     // Neighbouring work-items take PATCH columns and then go down, which keeps a warp on few cache lines.
-    const int me = get_local_id(0), down = GROUP_SIZE / ACROSS;
+    const uint me = get_local_id(0), down = GROUP_SIZE / ACROSS;
     uindex_t tile = get_group_id(0), band = tile / tiles_across;
     index_t top = band * TILE_ROWS + me / PATCH % down;
     index_t left = (tile - band * tiles_across) * TILE_COLUMNS + me / (PATCH * down) * PATCH + me % PATCH;
-    _Pragma("nounroll") for (index_t row = top; row - top < TILE_ROWS && row < rows; row += DEPTH * down)
-        _Pragma("nounroll") for (index_t column = left; column - left < TILE_COLUMNS && column < a_length; column += ACROSS) {
-            // DEPTH results at a time, with all branches first, so that their loads are in flight together.
-            index_t planes[DEPTH], taps[DEPTH][RANK][TAPS];
-            work_t weights[DEPTH][RANK][TAPS], sums[DEPTH];
-            bool is_wanted[DEPTH], any_is_wanted = false;
-            UNROLL for (int k = 0; k < DEPTH; k++) {
-                a_values at = a_load(min(row + k * down, rows - 1), column, true);
-                planes[k] = PLANE;
-                any_is_wanted |= is_wanted[k] = locate(ARGUMENTS, at, taps[k], weights[k]);
-            }
-            if (any_is_wanted) UNROLL for (int k = 0; k < DEPTH; k++) sums[k] = sum_taps(ARGUMENTS, planes[k], taps[k], weights[k]);
-            UNROLL for (int k = 0; k < DEPTH; k++) if (row + k * down < rows)
-                result_write(out, (row + k * down) * a_length + column, finish(is_wanted[k] ? sums[k] : outside));
+    _Pragma("nounroll") for (int r = 0; r < TILE_ROWS && top + r < rows; r += DEPTH * down)
+        _Pragma("nounroll") for (int c = 0; c < TILE_COLUMNS && left + c < a_length; c += ACROSS) {
+            index_t row = top + r, column = left + c;
+            if (store_interior(ARGUMENTS, row, down, column)) continue;
+            _Pragma("nounroll") for (int k = 0; k < DEPTH && row < rows; k++, row += down)
+                result_write(out, row * a_length + column, finish(value_anywhere(ARGUMENTS, row, column)));
         }
 }
