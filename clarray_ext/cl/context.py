@@ -75,7 +75,7 @@ class Context:
         self.young: list[Any] = []  # pending values that arrays have got since the last launch
         self.named: dict[Any, None] = {}  # older ones that arrays still hold, oldest first
         self.released: list[Any] = []  # older values that arrays have let go of
-        self.tables: dict[Any, Buffer] = {}  # constants that kernels read, such as twiddles, oldest first
+        self.tables: dict[Any, Any] = {}  # constants that kernels read, such as twiddles, oldest first
         self.patience = 0  # work to record before looking for dropped results
         self.young_to_scan = 0  # the length of `young` at which all of it is looked through
         self.reductions: list[ReferenceType[Any]] = []  # the latest, after those that can share its pass

@@ -9,7 +9,7 @@ import pytest
 import scipy.fft
 
 import clarray_ext as cx
-from clarray_ext.kernels.fft import tables, tile
+from clarray_ext.kernels.fft import tables, tiling
 from tests.routines.agreement import refuses
 from tests.support import assert_same, masked_context, random_array
 
@@ -69,7 +69,7 @@ def test_very_long_lengths(rng, name, n, real):
 
 
 def test_three_steps(rng, monkeypatch):
-    monkeypatch.setattr(tile, "longest_step", lambda *_: 4)
+    monkeypatch.setattr(tiling, "longest_step", lambda *_: 4)
     check(lambda x: np.fft.rfft(x, 19683), random_array(rng, 15000, "f4"))
 
 
@@ -205,14 +205,14 @@ def test_a_pending_transform_does_not_see_later_writes(rng):
 @pytest.mark.parametrize(
     "call, shape, dtype",
     [
-        (np.fft.fft, (3, 4096), "c8"),
+        (np.fft.fft, (3, 8192), "c8"),
         (lambda x: np.fft.ifft(x, 60) * x[:, :1], (45, 50), "c16"),
         (lambda x: np.fft.irfft2(np.fft.rfft2(x)), (68, 600), "f4"),
         (lambda x: np.fft.rfft(x, 263), (5, 263), "f4"),
     ],
 )
 def test_kernels_fitted_to_a_length(rng, monkeypatch, call, shape, dtype):
-    monkeypatch.setattr(tile, "FITTED_FROM", 1)
+    monkeypatch.setattr(tiling, "FITTED_FROM", 1)
     with masked_context(is_cpu=False, name="fitted"):  # no plan of another test suits this name
         check(call, random_array(rng, shape, dtype))
 
@@ -229,7 +229,7 @@ def test_tables_are_bounded_and_go_with_their_context(context, monkeypatch):
     with cx.Context(dataclasses.replace(context.device)) as own:
         for n, is_new in zip((5, 6, 7, 5, 8, 5, 6), (1, 1, 1, 0, 1, 0, 1), strict=True):
             with cx.profile() as profile:
-                tables.table(own, np.dtype("c8"), tables.chirp, n)
+                tables.on_device(own, (np.dtype("c8"), tables.chirp, n))
             assert len(uploads(profile)) == is_new
     gone = weakref.ref(own)
     del own

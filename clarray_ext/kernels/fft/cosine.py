@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...base.layout import Layout
 from ...graph.node import Node
-from ...graph.record import cast, convert, fill, produce
+from ...graph.record import cast, convert, fill
 from .elementwise import part, positions, reordered, twiddled, weighted
 from .tile import Scaling
 from .transform import COMPLEX_OF, along, resized
@@ -29,11 +29,7 @@ def cosine_transform(x: Node, stages: Sequence[CosineStage]) -> Node:
     result = stages[-1].result
     if not x.layout.size or not result.size:
         return fill(x.context, result, 0)
-    return produce(_in_stages, result, (x,), *stages)
-
-
-def _in_stages(result: Layout, sources: Sequence[Node], *stages: CosineStage) -> Node:
-    x = cast(sources[0], result.dtype)
+    x = cast(x, result.dtype)
     for stage in stages:
         x = (_type_2 if stage.type == 2 else _type_3)(x, stage)
     return convert(x, result)

@@ -1,6 +1,7 @@
 """The operations that come between the kernels of a long or awkward transform, and fuse into them."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
@@ -9,7 +10,7 @@ from ...base.dtypes import COMPLEX64, DType, c_type, real_dtype
 from ...base.layout import Layout, Shape, dense
 from ...codegen.op import TRANSCENDENTAL, Op, Pointer, Uniform
 from ...graph.node import Node
-from ...graph.record import apply, index, view
+from ...graph.record import apply, index, produce, view
 from ..gather import index_dtype, offset_dtype, read_code
 
 _PI = Fraction(math.pi) + Fraction(math.sin(math.pi))  # to twice a double's precision
@@ -189,4 +190,9 @@ def reordered(x: Node, axis: int, rule: str, n: int, layout: Layout) -> Node:
     integer = max(offset_dtype(x.layout), index_dtype(2 * layout.size), key=lambda dtype: dtype.itemsize)
     others = index(x.context, layout.shape, with_item(x.layout.strides, axis, 0))
     operands = x, others, positions(x, axis, layout.shape[axis]), n, x.shape[axis], x.layout.strides[axis]
-    return apply(_reorder_op(x.dtype, integer, rule), *operands, layout=layout)
+    return produce(_apply, layout, operands[:3], _reorder_op(x.dtype, integer, rule), *operands[3:])
+
+
+def _apply(layout: Layout, sources: Sequence[Node], op: Op, *scalars: int) -> Node:
+    """This computes the source, which a routine's tape should leave until it runs."""
+    return apply(op, *sources, *scalars, layout=layout)

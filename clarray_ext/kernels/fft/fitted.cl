@@ -2,68 +2,75 @@
 // Local memory only exchanges them between passes. With LOADS_DIRECTLY the first pass reads its points
 // straight from the loader, and with STORES_DIRECTLY the last hands them straight to the epilogue.
 
+#define COUNT(r) (width * points / r)
+#define EACH_BUTTERFLY(r) \
+    UNROLL for (int t = 0, j = get_local_id(0); t * GROUP_SIZE < COUNT(r); t++, j += GROUP_SIZE) \
+        if ((t + 1) * GROUP_SIZE <= COUNT(r) || j < COUNT(r))
+#define EACH_POINT(r) EACH_BUTTERFLY(r) UNROLL for (int q = 0, at = t * r; q < r; q++, at++)
+
 // The slot `step` further on. Where the gaps fall alike for every i, that is a constant offset.
-#define BEYOND(i, step) ((step) % 16 ? SPREAD((i) + (step)) : SPREAD(i) + SPREAD(step))
+#define BEYOND(i, step) ((step) % (1 << GAP_BITS) ? SPREAD((i) + (step)) : SPREAD(i) + SPREAD(step))
+#define SOURCE(r) BEYOND(j, q * COUNT(r))
+#define TARGET(r) BEYOND(j + (r - 1) * span * QUOTIENT(j, span), q * span)
 
-#define READ_TILE(r) UNROLL for (int q = 0; q < r; q++) GET(tile, BEYOND(j, q * COUNT(r)), re[t][q], im[t][q])
-#define WRITE_TILE(r) \
-    UNROLL for (int k = 0; k < r; k++) PUT(tile, BEYOND(j + (r - 1) * span * p, k * span), re[t][k], im[t][k])
-
-#define READ_INPUT(r) \
-    UNROLL for (int q = 0; q < r; q++) { \
-        int at = QUOTIENT(j, width) + q * (points / r); \
-        real_t unused; \
-        fetch(ARGUMENTS, first + (uint)j % width, FROM_REAL ? 2 * at : at, true, &re[t][q], &im[t][q]); \
-        if (FROM_REAL) fetch(ARGUMENTS, first + (uint)j % width, 2 * at + 1, true, &im[t][q], &unused); \
+#define PASS(r) \
+    blocks /= r; \
+    EACH_BUTTERFLY(r) { \
+        int p = QUOTIENT(j, span); \
+        BUTTERFLY(r, re + t * r, im + t * r) \
     }
 
+#define READ_TILE(r) EACH_POINT(r) GET(tile, SOURCE(r), re[at], im[at])
+#define WRITE_TILE(r) \
+    if (span > width || !LOADS_DIRECTLY) SYNC \
+    EACH_POINT(r) PUT(tile, TARGET(r), re[at], im[at]) \
+    SYNC
+
+#if IN_HALVES
+#define EXCHANGE_PART(r, next, part) \
+    EACH_POINT(r) tile[TARGET(r)] = part[at]; \
+    SYNC \
+    EACH_POINT(next) part[at] = tile[SOURCE(next)];
+#define EXCHANGE(r, next) if (span > width) SYNC EXCHANGE_PART(r, next, re) SYNC EXCHANGE_PART(r, next, im) NEXT_PASS(r)
+#else
+#define EXCHANGE(r, next) WRITE_TILE(r) READ_TILE(next) NEXT_PASS(r)
+#endif
+
 // All of a butterfly's epilogues come before any store, which their loads could not pass.
-#define PLACE(q) (QUOTIENT(j, width) + q * (span / width))
-#define EVALUATE(q) b_values values##q = \
-    evaluate(ARGUMENTS, row, TRUNCATES ? min((index_t)PLACE(q), wanted - 1) : PLACE(q), true, re[t][q], im[t][q]);
-#define STORE(q) if (!TRUNCATES || PLACE(q) < wanted) { \
-    b_values values = values##q; \
-    index_t k = PLACE(q); \
-    bool full = true; \
-    STORE_ALL \
-}
-#define WRITE_OUTPUT(r) \
-    index_t row = first + (uint)j % width; \
-    if (row < rows) { EACH_OUTPUT(EVALUATE) EACH_OUTPUT(STORE) }
-
-#define COUNT(r) (width * points / r)
-#define ROUNDS(r) ((COUNT(r) + GROUP_SIZE - 1) / GROUP_SIZE)
-#define EACH_BUTTERFLY(r) \
-    UNROLL for (int t = 0, j = get_local_id(0); t < ROUNDS(r); t++, j += GROUP_SIZE) \
-        if ((t + 1) * GROUP_SIZE <= COUNT(r) || j < COUNT(r))
-
-#define PASS(r, READ, WRITE, reads_tile, writes_tile) { \
-    real_t re[ROUNDS(r)][r], im[ROUNDS(r)][r]; \
-    blocks /= r; \
-    EACH_BUTTERFLY(r) { READ(r) } \
-    if (reads_tile && writes_tile) SYNC \
-    EACH_BUTTERFLY(r) { \
-        int p = blocks > 1 ? QUOTIENT(j, span) : 0; \
-        BUTTERFLY(r, re[t], im[t]) \
-        WRITE(r) \
-    } \
-    if (writes_tile) SYNC \
-    NEXT_PASS(r) \
-}
+#define PLACE(q) (index_t)(QUOTIENT(j, width) + q * (points / LAST))
+#define EVALUATE(q) b_values values##q = evaluate( \
+    ARGUMENTS, row, TRUNCATES ? min(PLACE(q), wanted - 1) : PLACE(q), true, re[t * LAST + q], im[t * LAST + q]);
+#define STORE(q) if (!TRUNCATES || PLACE(q) < wanted) store(ARGUMENTS, row, PLACE(q), true, values##q);
 
 KERNEL {
-    DECLARE_LOCALS
-    local PAIR tile[SPREAD(width * (points + FROM_REAL + TO_REAL))];
-    index_t first = (index_t)get_group_id(0) * width;
-#if !LOADS_DIRECTLY
-    fill_tile(ARGUMENTS, tile, first);
+    DECLARE_RESULT
+#if IN_HALVES
+    local real_t tile[SPREAD(width * points)];
+#else
+    local PAIR tile[SPREAD(width * points)];
 #endif
-    if (TO_REAL) untangle(ARGUMENTS, tile);
+    index_t first = (index_t)get_group_id(0) * width;
+    real_t re[HELD], im[HELD], unused;
+#if LOADS_DIRECTLY
+    EACH_POINT(FIRST) {
+        index_t row = first + (uint)j % width, point = QUOTIENT(j, width) + q * (points / FIRST);
+        fetch(ARGUMENTS, row, FROM_REAL ? 2 * point : point, true, re + at, im + at);
+        if (FROM_REAL) fetch(ARGUMENTS, row, 2 * point + 1, true, im + at, &unused);
+    }
+#else
+    fill_tile(ARGUMENTS, tile, first);
+    READ_TILE(FIRST)
+#endif
     global const PAIR *roots = FIRST_ROOTS;
     int span = width, blocks = points;
     PASSES
-    if (FROM_REAL) untangle(ARGUMENTS, tile);
-#if !STORES_DIRECTLY
+#if STORES_DIRECTLY
+    EACH_BUTTERFLY(LAST) {
+        index_t row = first + (uint)j % width;
+        if (row < rows) { EACH_OUTPUT(EVALUATE) EACH_OUTPUT(STORE) }
+    }
+#else
+    WRITE_TILE(LAST)
     empty_tile(ARGUMENTS, tile, first);
 #endif
 }

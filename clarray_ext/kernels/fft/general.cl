@@ -1,5 +1,7 @@
 // Fourier transforms of tiles of any length, which pass back and forth between two copies of the tile.
 
+#define EACH_ITEM(i, count) for (int i = get_local_id(0); i < (count); i += GROUP_SIZE)
+
 #define PASS(r) \
     EACH_ITEM(j, count) { \
         int p = QUOTIENT(j, span), place = j + (r - 1) * span * p; \
@@ -39,11 +41,10 @@ INLINE void odd_pass(TILE from, TILE to, global const PAIR *roots, int r, int sp
 
 INLINE void transform_tile(PARAMETERS, TILE from, TILE to, index_t first) {
     fill_tile(ARGUMENTS, from, first);
-    if (TO_REAL) untangle(ARGUMENTS, from);
     global const PAIR *roots = FIRST_ROOTS;
     int span = width, blocks = points;
-    for (ulong radices = RADICES; radices; radices >>= 8) {
-        int radix = radices & 255;
+    for (ulong radices = RADICES; radices; radices >>= 7) {
+        int radix = radices & 127;
         blocks /= radix;
         int count = span * blocks;
         switch (radix) {
@@ -56,15 +57,13 @@ INLINE void transform_tile(PARAMETERS, TILE from, TILE to, index_t first) {
         to = from;
         from = done;
     }
-    if (FROM_REAL) untangle(ARGUMENTS, from);
     empty_tile(ARGUMENTS, from, first);
 }
 
 KERNEL {
-    DECLARE_LOCALS
+    DECLARE_RESULT
 #if IS_CPU
-    // Its scratch memory holds the epilogue's operand, and then the two copies.
-    TILE tile = (TILE)((global real_t *)SCRATCH + get_global_id(0) * pitch) + 2;
+    TILE tile = (TILE)((global real_t *)SCRATCH + get_global_id(0) * pitch);
     index_t first = get_global_id(0) * share;
     for (index_t last = min(first + share, rows); first < last; first += LANES)
         transform_tile(ARGUMENTS, tile, tile + 2 * (points + LANES), first);

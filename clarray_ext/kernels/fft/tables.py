@@ -1,38 +1,42 @@
 """Tables of roots of unity. The host works them out in float64, and each context keeps the latest."""
 
-from collections.abc import Callable, Hashable
-from typing import Any
-from weakref import WeakKeyDictionary
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...base.dtypes import DType
 from ...base.layout import Layout, dense
 from ...cl.context import Context
-from ...cl.memory import Buffer
 from ...graph.node import Node, computed
+from ...graph.record import produce
 
 MAX_TABLES = 256
 MEMORY_SHARE = 32  # of the pool's limit, for all of them
 
-_kept: WeakKeyDictionary[Context, dict[Hashable, tuple[Layout, Buffer]]] = WeakKeyDictionary()
+Table: TypeAlias = tuple[Any, ...]  # a dtype, the function that makes the values, and its arguments
 
 
-def table(context: Context, dtype: DType, make: Callable[..., np.ndarray], *arguments: Any) -> Node:
-    """`make(*arguments)` on the device."""
-    key = dtype, make, arguments
-    with context.lock:
-        kept = _kept.setdefault(context, {})
-        found = kept.pop(key) if key in kept else _upload(context, kept, make(*arguments).astype(dtype))
-        kept[key] = found
+def on_device(context: Context, table: Table) -> Node:
+    """The caller holds the context's lock."""
+    kept = context.tables
+    if (found := kept.pop(table, None)) is None:
+        dtype, make, *arguments = table
+        values, room = make(*arguments).astype(dtype), context.pool.limit // MEMORY_SHARE
+        while len(kept) >= MAX_TABLES or sum(layout.nbytes for layout, _ in kept.values()) > room:
+            del kept[next(iter(kept))]
+        found = dense(dtype, values.shape), context.upload(values)
+    kept[table] = found
     return computed(context, *found)
 
 
-def _upload(context: Context, kept: dict[Hashable, Any], values: np.ndarray) -> tuple[Layout, Buffer]:
-    room = context.pool.limit // MEMORY_SHARE
-    while len(kept) >= MAX_TABLES or sum(layout.nbytes for layout, _ in kept.values()) > room:
-        del kept[next(iter(kept))]
-    return dense(values.dtype, values.shape), context.upload(values)
+def beside(x: Node, table: Table, length: int) -> Node:
+    """A table in the context of x. A routine's tape looks it up each time, and so keeps no copy."""
+    return produce(_look_up, dense(table[0], (length,)), (x,), table)
+
+
+def _look_up(layout: Layout, sources: Sequence[Node], table: Table) -> Node:
+    with sources[0].context.lock:
+        return on_device(sources[0].context, table)
 
 
 def unit_roots(exponents: Any, n: int) -> Any:

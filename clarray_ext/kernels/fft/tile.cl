@@ -6,8 +6,6 @@
 // an inverse conjugates its input with SIGN_IN, and its output with SCALE_IM.
 
 #define INPUTS (FROM_REAL ? 2 * (int)points : (int)points + TO_REAL)
-#define OUTPUTS (TO_REAL ? 2 * (int)points : (int)points + FROM_REAL)
-#define EACH_ITEM(i, count) for (int i = get_local_id(0); i < (count); i += GROUP_SIZE)
 
 #if IS_CPU
 #define TILE global real_v *
@@ -23,8 +21,8 @@
 #define SYNC barrier(CLK_LOCAL_MEM_FENCE);
 #endif
 
-// With PADDED, a gap after every 16 slots spreads strides that are powers of two over the banks.
-#define SPREAD(i) ((i) + PADDED * ((i) >> 4))
+// With PADDED, regular gaps spread strides that are powers of two over the banks.
+#define SPREAD(i) ((i) + PADDED * ((i) >> GAP_BITS))
 #define SLOT(w, j) SPREAD((j) * (int)width + (w))
 
 #ifdef FITTED
@@ -66,20 +64,26 @@ INLINE void fetch(PARAMETERS, index_t row, index_t j, bool full, real_v *re, rea
 INLINE b_values evaluate(PARAMETERS, index_t row, index_t k, bool full, real_v re, real_v im) {
     re *= SCALE_RE;
     im = fma(im, (real_v)SCALE_IM, (real_v)0);
-#if IS_CPU
-    TILE staged = (TILE)((global real_t *)SCRATCH + get_global_id(0) * pitch);
-    PUT(staged, 0, re, im)
-#elif TO_REAL
+#if TO_REAL
     result = re;
 #else
-    result = (PAIR)(re, im);
+    result.re = re, result.im = im;
 #endif
     return STORES_ALONG ? b_load(row, k, full) : b_load(k, row, full);
 }
 
-INLINE void emit(PARAMETERS, index_t row, index_t k, bool full, real_v re, real_v im) {
-    b_values values = evaluate(ARGUMENTS, row, k, full, re, im);
-    STORE_ALL
+INLINE void store(PARAMETERS, index_t row, index_t k, bool full, b_values values) { STORE_ALL }
+
+#define EMIT(row, k, full, re, im) store(ARGUMENTS, row, k, full, evaluate(ARGUMENTS, row, k, full, re, im));
+
+// Between the spectrum of 2 * points reals, and that of the complex numbers which their pairs make.
+// It takes and gives the points k and points - k.
+INLINE void untangle(PARAMETERS, int k, real_v *re, real_v *im) {
+    if (TO_REAL) im[0] = k ? im[0] : (real_v)0, im[1] = k ? im[1] : (real_v)0;
+    real_v even_re = re[0] + re[1], even_im = im[0] - im[1], odd_re = im[0] + im[1], odd_im = re[1] - re[0];
+    rotate_by(&odd_re, &odd_im, ((global const PAIR *)TABLE)[k] * (TO_REAL ? -1 : 1));
+    re[0] = even_re + odd_re, im[0] = even_im + odd_im;
+    re[1] = even_re - odd_re, im[1] = odd_im - even_im;
 }
 
 #if FROM_REAL
@@ -88,21 +92,35 @@ INLINE void emit(PARAMETERS, index_t row, index_t k, bool full, real_v re, real_
 #define PUT_INPUT(w, j, x, y) PUT(tile, SLOT(w, j), x, y)
 #endif
 #if TO_REAL
+#define DECLARE_RESULT real_v result = 0;
 #define GET_OUTPUT(w, k, x, y) { x = REAL(tile, w, k); y = 0; }
 #else
+#define DECLARE_RESULT complex_v result = {0, 0};
 #define GET_OUTPUT(w, k, x, y) GET(tile, SLOT(w, k), x, y)
 #endif
 
 #if IS_CPU
 
+// EVEN and ODD list a vector's lanes one by one, since Oclgrind crashes on joined swizzles.
 INLINE void transpose(real_v *v) {
     UNROLL for (int round = 1; round < LANES; round *= 2) {
         real_v t[LANES];
         UNROLL EACH(LANES / 2) {
-            t[lane] = (real_v)(v[2 * lane].even, v[2 * lane + 1].even);
-            t[lane + LANES / 2] = (real_v)(v[2 * lane].odd, v[2 * lane + 1].odd);
+            t[lane] = (real_v)(EVEN(v[2 * lane]), EVEN(v[2 * lane + 1]));
+            t[lane + LANES / 2] = (real_v)(ODD(v[2 * lane]), ODD(v[2 * lane + 1]));
         }
         UNROLL EACH(LANES) v[lane] = t[lane];
+    }
+}
+
+INLINE void untangle_tile(PARAMETERS, TILE tile) {
+    for (int k = 0, mirror = points; k <= mirror; k++, mirror--) {
+        real_v re[2], im[2];
+        GET(tile, k, re[0], im[0])
+        GET(tile, FROM_REAL && !k ? 0 : mirror, re[1], im[1])
+        untangle(ARGUMENTS, k, re, im);
+        PUT(tile, mirror, re[1], im[1])
+        PUT(tile, k, re[0], im[0])
     }
 }
 
@@ -121,20 +139,22 @@ INLINE void fill_tile(PARAMETERS, TILE tile, index_t first) {
 #endif
     }
     for (int j = given; j < INPUTS; j++) PUT_INPUT(0, j, 0, 0)
+    if (TO_REAL) untangle_tile(ARGUMENTS, tile);
 }
 
 INLINE void empty_tile(PARAMETERS, TILE tile, index_t first) {
     real_v re[LANES], im[LANES];
+    if (FROM_REAL) untangle_tile(ARGUMENTS, tile);
     for (int k = 0; k < wanted; k += STORES_ALONG ? LANES : 1) {
 #if STORES_ALONG
         UNROLL EACH(LANES) GET_OUTPUT(0, min(k + lane, (int)wanted - 1), re[lane], im[lane])
         transpose(re);
         if (!TO_REAL) transpose(im);
         EACH_LANE(min(rows - first, (index_t)LANES))
-            emit(ARGUMENTS, first + lane, k, k + LANES <= wanted, re[lane], im[lane]);
+            EMIT(first + lane, k, k + LANES <= wanted, re[lane], im[lane])
 #else
         GET_OUTPUT(0, k, re[0], im[0])
-        emit(ARGUMENTS, first, k, first + LANES <= rows, re[0], im[0]);
+        EMIT(first, k, first + LANES <= rows, re[0], im[0])
 #endif
     }
 }
@@ -142,44 +162,53 @@ INLINE void empty_tile(PARAMETERS, TILE tile, index_t first) {
 #else
 
 // Neighbouring work-items take elements that are neighbours in memory.
-#define EACH_ELEMENT(w, j, count, along, body) \
+#define EACH_ELEMENT(w, j, count, along) \
     for (int start = 0; start < (int)width * (count); start += GROUP_SIZE) { \
         int i = start + get_local_id(0), slow = QUOTIENT(i, along ? (count) : (int)width); \
         int w = along ? slow : i - slow * (int)width, j = along ? i - slow * (count) : slow; \
-        real_t re, im; \
-        if (start + GROUP_SIZE <= (int)width * (count) || i < (int)width * (count)) { body } \
-    }
+        real_t re[2], im[2]; \
+        if (start + GROUP_SIZE <= (int)width * (count) || i < (int)width * (count)) {
+#define END_EACH }}
 
 INLINE void fill_tile(PARAMETERS, TILE tile, index_t first) {
-    LOAD_LOOP EACH_ELEMENT(w, j, INPUTS, LOADS_ALONG,
-        fetch(ARGUMENTS, first + w, j, true, &re, &im);
-        PUT_INPUT(w, j, re, im))
+#if TO_REAL
+    LOAD_LOOP EACH_ELEMENT(w, k, (int)points / 2 + 1, LOADS_ALONG)
+        fetch(ARGUMENTS, first + w, k, true, re, im);
+        fetch(ARGUMENTS, first + w, points - k, true, re + 1, im + 1);
+        untangle(ARGUMENTS, k, re, im);
+        if (k) PUT_INPUT(w, (int)points - k, re[1], im[1])
+        PUT_INPUT(w, k, re[0], im[0])
+    END_EACH
+#else
+    LOAD_LOOP EACH_ELEMENT(w, j, INPUTS, LOADS_ALONG)
+        fetch(ARGUMENTS, first + w, j, true, re, im);
+        PUT_INPUT(w, j, re[0], im[0])
+    END_EACH
+#endif
     SYNC
 }
 
 INLINE void empty_tile(PARAMETERS, TILE tile, index_t first) {
-    STORE_LOOP EACH_ELEMENT(w, k, OUTPUTS, STORES_ALONG,
-        GET_OUTPUT(w, k, re, im)
-        if (first + w < rows && k < wanted) emit(ARGUMENTS, first + w, k, true, re, im);)
+#if FROM_REAL
+    STORE_LOOP EACH_ELEMENT(w, k, (int)points / 2 + 1, STORES_ALONG)
+        int mirror = (int)points - k;
+        GET_OUTPUT(w, k, re[0], im[0])
+        GET_OUTPUT(w, k ? mirror : 0, re[1], im[1])
+        untangle(ARGUMENTS, k, re, im);
+        if (first + w < rows) {
+            EMIT(first + w, k, true, re[0], im[0])
+            if (mirror > k) EMIT(first + w, mirror, true, re[1], im[1])
+        }
+    END_EACH
+#else
+    STORE_LOOP EACH_ELEMENT(w, k, (int)points << TO_REAL, STORES_ALONG)
+        GET_OUTPUT(w, k, re[0], im[0])
+        if (first + w < rows && (TO_REAL || k < wanted)) EMIT(first + w, k, true, re[0], im[0])
+    END_EACH
+#endif
 }
 
 #endif
-
-// Between the spectrum of 2 * points reals, and that of the complex numbers that their pairs make.
-INLINE void untangle(PARAMETERS, TILE tile) {
-    EACH_ITEM(i, ((int)points / 2 + 1) * (int)width) {
-        int k = QUOTIENT(i, width), w = i - k * (int)width, mirror = (int)points - k;
-        real_v a_re, a_im, b_re, b_im;
-        GET(tile, SLOT(w, k), a_re, a_im)
-        GET(tile, SLOT(w, FROM_REAL && !k ? 0 : mirror), b_re, b_im)
-        if (TO_REAL && !k) a_im = b_im = 0;
-        real_v even_re = a_re + b_re, even_im = a_im - b_im, odd_re = a_im + b_im, odd_im = b_re - a_re;
-        rotate_by(&odd_re, &odd_im, ((global const PAIR *)TABLE)[k] * (TO_REAL ? -1 : 1));
-        PUT(tile, SLOT(w, mirror), even_re - odd_re, odd_im - even_im)
-        PUT(tile, SLOT(w, k), even_re + odd_re, even_im + odd_im)
-    }
-    SYNC
-}
 
 // A pass of radix r, after passes whose radices multiply to span / width, has `blocks` blocks of `span`
 // butterflies. Butterfly j, in block p, reads the slots j + q * span * blocks, and writes its output k,
@@ -188,5 +217,11 @@ INLINE void untangle(PARAMETERS, TILE tile) {
 #define TWIDDLE(r, k) roots[r + ((k) - 1) * blocks + p]
 #define BUTTERFLY(r, re, im) \
     butterfly##r(re, im); \
-    if (blocks > 1) UNROLL for (int k = 1; k < r; k++) rotate_by(re + k, im + k, TWIDDLE(r, k));
+    if (blocks > 1) UNROLL for (int k = 1; k < r; k++) rotate_by(re + k, im + k, ROOT(r, k));
+#if FEW_TWIDDLES
+INLINE PAIR product(PAIR a, PAIR b) { return (PAIR)(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
+#define ROOT(r, k) (k < 4 || k % 4 == 0 ? TWIDDLE(r, k) : product(TWIDDLE(r, k % 4), TWIDDLE(r, k / 4 * 4)))
+#else
+#define ROOT TWIDDLE
+#endif
 #define NEXT_PASS(r) roots += r + (r - 1) * blocks; span *= r;

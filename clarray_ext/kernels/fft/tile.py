@@ -1,12 +1,9 @@
-"""The skeleton for Fourier transforms whose rows fit in local memory, or in a CPU's cache.
-
-There are two kernels. The *general* one takes the length as an argument, so a new length builds nothing. A
-*fitted* one is built for one length, and is for arrays that are large enough to keep a GPU busy.
-"""
+"""The skeleton for Fourier transforms whose rows fit in local memory, or in a CPU's cache."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from math import prod
 from typing import Any, NamedTuple
 
@@ -17,30 +14,22 @@ from ...base.tracing import derive
 from ...cl.device import Device
 from ...codegen.design import Design
 from ...codegen.form import REDUCTION, Form
-from ...codegen.loader import ANYWHERE, MAX_LANES, make_loader
-from ...codegen.lowering import POINTER, SCALAR, Access, Flow, Step, lower_entries
+from ...codegen.limits import brief_bytes
+from ...codegen.loader import ANYWHERE, make_loader
+from ...codegen.lowering import Access, Flow, lower_entries
 from ...codegen.map import Goal, lower_goal, store_calls, with_outputs
-from ...codegen.op import FREE, TRANSCENDENTAL, Op, Pointer, read_source
+from ...codegen.op import TRANSCENDENTAL, Op, read_source
 from ...codegen.structure import Graph
+from ...graph.launcher import catch_up, compute_together
 from ...graph.node import Node, computed
-from ...graph.record import follow_reduction, record
-from . import lengths, tables
+from ...graph.record import follow_reduction, produce, record
+from . import lengths, tables, tiling
 from .butterflies import butterfly
+from .tiling import COMPLEX, FROM_REAL, TO_REAL, Tiling
 
-COMPLEX, FROM_REAL, TO_REAL = "complex", "from real", "to real"
-
-FITTED_FROM = 1 << 18  # points in all
-LARGEST_PRIME, LARGEST_FITTED_PRIME = 127, 31
-LOCAL_BYTES = 48 * 1024  # more would leave too few work-groups on a compute unit
-LOCAL_RESERVE = 128  # bytes that a driver may take for itself
-NARROWEST, NARROW, WIDE = 16, 32, 128  # bytes side by side, where a GPU's tile lies across memory
-TILE_POINTS = 1024  # that a GPU's tile of short rows is filled up to
-ITEM_POINTS, LARGEST_GROUP = 16, 512
-DIRECT_WIDTH = 4  # the most rows that a warp can read side by side, along memory, at full speed
 UNROLLED_COST = 96  # of a loader that a fitted kernel repeats for each of a work-item's points
-CPU_LONGEST, CPU_STEP = 4096, 1024
-CPU_LONE = 512  # the longest row that is worth a whole vector's work when the other lanes are idle
 CPU_GROUPS_PER_UNIT = 2
+FEW_TWIDDLES = 0
 
 
 class Scaling(NamedTuple):
@@ -51,53 +40,12 @@ class Scaling(NamedTuple):
     im: float = 1.0
 
 
-class Tiling(NamedTuple):
-    dtype: DType  # complex
-    kind: str
-    axis: int
-    points: int  # half of a real transform's length
-    radices: Shape
-    is_fitted: bool
-    loads_along: bool  # the axis, as opposed to across the rows
-    stores_along: bool
-
-
 class Plan(NamedTuple):
     form: Form
     result: Layout
-    scratch: Layout | None
+    twiddles: tables.Table
+    scratch: Layout | None  # on a CPU: (work-items, reals for each)
     packed_radices: int
-
-
-def _lanes(device: Device, dtype: DType) -> int:
-    return min(2 * max(device.register_bytes, 32) // dtype.itemsize, MAX_LANES) if device.is_cpu else 1
-
-
-def _slots(device: Device, dtype: DType, is_fitted: bool) -> int:
-    """The most points of a GPU's tile."""
-    slots = (min(device.local_memory, LOCAL_BYTES) - LOCAL_RESERVE) // dtype.itemsize
-    return min(slots, (ITEM_POINTS + 1) * device.max_group_size) if is_fitted else slots // 2
-
-
-def _is_fitted(device: Device, points: int, rows: int) -> bool:
-    is_large = not device.is_cpu and points * rows >= FITTED_FROM
-    return is_large and 1 < lengths.largest_prime(points) <= LARGEST_FITTED_PRIME
-
-
-def _with_gaps(slots: int) -> int:
-    return slots + slots // 16
-
-
-def longest_step(device: Device, dtype: DType, points: int, rows: int) -> int:
-    """The longest factors that a transform should be broken into, if it is too long for one tile."""
-    if device.is_cpu:
-        return CPU_STEP
-    return _slots(device, dtype, _is_fitted(device, points, rows)) * dtype.itemsize // NARROW
-
-
-def _is_along(layout: Layout, axis: int) -> bool:
-    steps = [abs(step) for n, step in zip(layout.shape, layout.strides, strict=True) if n > 1 and step]
-    return abs(layout.strides[axis]) <= min(steps, default=0)
 
 
 @lru_cache(1024)
@@ -105,65 +53,69 @@ def plan(device: Device, source: Layout, result: Layout, dtype: DType, axis: int
     """For transforms of length n along an axis, if one kernel can do them.
 
     The source is cut or filled with zeros to suit, and the result has the first of the outputs. A real result
-    is that of half a Hermitian spectrum. So is a source that is real, if n is even and half is wanted.
+    is that of half a Hermitian spectrum. A real source is halved likewise, if only half is wanted.
     """
-    is_halved = source.dtype.kind != "c" and n % 2 == 0 and result.shape[axis] == n // 2 + 1
-    kind = TO_REAL if result.dtype.kind != "c" else FROM_REAL if is_halved else COMPLEX
-    points, rows = n if kind == COMPLEX else n // 2, result.size // result.shape[axis]
-    is_fitted, lanes = _is_fitted(device, points, rows), _lanes(device, dtype)
-    along = [_is_along(side, axis) and side.shape[axis] >= lanes for side in (source, result)]
-    if device.is_cpu:
-        fits = points <= (CPU_LONGEST if 2 * rows >= lanes else CPU_LONE)
-    else:
-        width = 1 if all(along) else NARROWEST // dtype.itemsize
-        fits = width * (points + 1) <= _slots(device, dtype, is_fitted)
-    if not fits or lengths.largest_prime(points) > LARGEST_PRIME:
+    tiles, scratch = tiling.choose(device, source, result, dtype, axis, n), None
+    if tiles is None:
         return None
-    radices = (lengths.fitted_radices if is_fitted else lengths.general_radices)(points)
-    tiling = Tiling(dtype, kind, axis, points, radices, is_fitted, *along)
-    scratch = dense(real_dtype(dtype), _cpu_scratch(device, tiling, rows)) if device.is_cpu else None
-    packed = 0 if is_fitted else int.from_bytes(bytes(radices), "little")
-    return Plan(_form(tiling, source.dtype, result.dtype, device.is_cpu), result, scratch, packed)
-
-
-def _cpu_scratch(device: Device, tiling: Tiling, rows: int) -> Shape:
-    """(work-items, reals for each)"""
-    lanes = _lanes(device, tiling.dtype)
-    groups = min(ceil_div(rows, lanes), CPU_GROUPS_PER_UNIT * device.compute_units)
-    return groups, lanes * (2 + 4 * (tiling.points + lanes))
+    if device.is_cpu:
+        lanes, rows = tiles.width, result.size // result.shape[axis]
+        groups = min(ceil_div(rows, lanes), CPU_GROUPS_PER_UNIT * device.compute_units)
+        scratch = dense(real_dtype(dtype), (groups, 4 * lanes * (tiles.points + lanes)))
+    twiddles = dtype, tables.twiddles, tiles.points, tiles.radices, tiles.kind != COMPLEX
+    packed = 0 if tiles.is_fitted else sum(radix << 7 * k for k, radix in enumerate(tiles.radices))
+    return Plan(_form(tiles, source.dtype, result.dtype, device.is_cpu), result, twiddles, scratch, packed)
 
 
 @lru_cache(4096)
-def _form(tiling: Tiling, source: DType, result: DType, has_scratch: bool) -> Form:
+def _form(tiles: Tiling, source: DType, result: DType, has_scratch: bool) -> Form:
     """Its sources are the input, the twiddles and a CPU's scratch memory."""
-    real = real_dtype(tiling.dtype)
-    sources = (source, tiling.dtype, *[real] * has_scratch)
+    real = real_dtype(tiles.dtype)
+    sources = (source, tiles.dtype, *[real] * has_scratch)
     op = Op("fft", (*sources, real, real, real, UINT64), result, "", TRANSCENDENTAL)
-    return Form(REDUCTION, op, (*sources, None, None, None, None), _design, tiling)
+    return Form(REDUCTION, op, (*sources, None, None, None, None), _design, tiles)
 
 
 def transform(x: Node, planned: Plan, scaling: Scaling) -> Node:
     """It is recorded as a reduction is, so that its kernel can take in the work that follows."""
-    form, result, scratch, packed = planned
-    context, tiling = x.context, form.detail
-    table = tables.table(
-        context, tiling.dtype, tables.twiddles, tiling.points, tiling.radices, tiling.kind != COMPLEX
-    )
-    sources = (x, table, computed(context, scratch)) if scratch else (x, table)
-    if tiling.kind == FROM_REAL:  # untangling leaves out a half
-        scaling = Scaling(scaling.sign, scaling.re / 2, scaling.im / 2)
-    return follow_reduction(record(context, form, result, sources, (*scaling, packed)))
+    sign, re, im = scaling
+    if planned.form.detail.kind == FROM_REAL:  # untangling leaves out a half
+        re, im = re / 2, im / 2
+    return produce(_record, planned.result, (x,), planned, (sign, re, im, planned.packed_radices))
+
+
+def _record(result: Layout, sources: Sequence[Node], planned: Plan, scalars: tuple[Any, ...]) -> Node:
+    x, context = sources[0], sources[0].context
+    with context.lock:
+        if context.reductions:
+            _compute_earlier_transform(x)
+        table = tables.on_device(context, planned.twiddles)
+        operands = (x, table, computed(context, planned.scratch)) if planned.scratch else (x, table)
+        return follow_reduction(record(context, planned.form, result, operands, scalars))
+
+
+def _compute_earlier_transform(x: Node) -> None:
+    """Before one of x is recorded. It is spared the search for an epilogue where that would gain nothing.
+
+    Work between two transforms fuses into the later one just as well, and a brief pass costs next to nothing.
+    """
+    context, link, x.is_read = x.context, x.context.reductions[-1], True
+    earlier = link()
+    if not (earlier and earlier.form and earlier.form.design is _design):
+        return
+    if x.members & earlier.bit or earlier.layout.nbytes <= brief_bytes(context.device):
+        context.reductions, is_same_call = [], x is earlier and not earlier.is_held
+        del earlier  # if only a dropped result reads it, then it is that one's kernel, and is gone afterwards
+        if not is_same_call:
+            catch_up(context)
+        if (earlier := link()) and earlier.form:
+            compute_together([earlier])
 
 
 def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
     device, entry = graph.device, graph.entries[position]
-    tiling, result = entry.form.detail, entry.layout
-    dtype, axis, real, lanes = (
-        tiling.dtype,
-        tiling.axis,
-        real_dtype(tiling.dtype),
-        _lanes(device, tiling.dtype),
-    )
+    tiles, result = entry.form.detail, entry.layout
+    dtype, axis, real = tiles.dtype, tiles.axis, real_dtype(tiles.dtype)
     if prod(goal.shape) != result.size:
         return None
     after, stores, outputs = lower_goal(graph, goal, {position: ("result", None)})
@@ -172,69 +124,70 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         return None
     after, stores, row_axes, point_axes = found
     source, table, *scratch = (graph.entries[p] for p in entry.sources)
-    before = lower_entries(
-        graph, entry.sources[:1], source.layout.shape, dtypes=[real if tiling.kind == FROM_REAL else dtype]
-    )
-    if device.is_cpu:
-        after = _reading_staged(after, f"p{scratch[0].argument}", result.dtype)
-    reading = [[a for a in result.memory_order() if a != axis], [axis]][:: 1 if tiling.loads_along else -1]
-    writing = [row_axes, point_axes][:: 1 if tiling.stores_along else -1]
-    inputs = {COMPLEX: tiling.points, FROM_REAL: 2 * tiling.points, TO_REAL: tiling.points + 1}[tiling.kind]
+    read_as = real if tiles.kind == FROM_REAL else dtype
+    before = lower_entries(graph, entry.sources[:1], source.layout.shape, dtypes=[read_as])
+    reading = [[a for a in result.memory_order() if a != axis], [axis]][:: 1 if tiles.loads_along else -1]
+    writing = [row_axes, point_axes][:: 1 if tiles.stores_along else -1]
+    inputs = {COMPLEX: tiles.points, FROM_REAL: 2 * tiles.points, TO_REAL: tiles.points + 1}[tiles.kind]
     rows, given = result.size // result.shape[axis], derive(min, source.layout.shape[axis], inputs)
-    sizes = {"rows": rows, "given": given, "wanted": result.shape[axis]}
+    sizes, lanes = (
+        {"rows": rows, "given": given, "wanted": result.shape[axis]},
+        tiles.width if device.is_cpu else 1,
+    )
     scalars = ("SIGN_IN", "SCALE_RE", "SCALE_IM", "RADICES")
     defines: dict[str, Any] = {
         **{name: f"p{number}" for number, name in enumerate(scalars, entry.argument)},
         "TABLE": f"p{table.argument}",
         "PAIR": memory_type(dtype),
         "LANES": lanes,
-        "FROM_REAL": int(tiling.kind == FROM_REAL),
-        "TO_REAL": int(tiling.kind == TO_REAL),
-        "LOADS_ALONG": int(tiling.loads_along),
-        "STORES_ALONG": int(tiling.stores_along),
-        "STORE_ALL": store_calls("b", len(stores), "row, k, full" if tiling.stores_along else "k, row, full"),
+        "FROM_REAL": int(tiles.kind == FROM_REAL),
+        "TO_REAL": int(tiles.kind == TO_REAL),
+        "LOADS_ALONG": int(tiles.loads_along),
+        "STORES_ALONG": int(tiles.stores_along),
+        "STORE_ALL": store_calls("b", len(stores), "row, k, full" if tiles.stores_along else "k, row, full"),
     }
-    if tiling.is_fitted:
-        width, group_size, own = _fit(device, tiling, before.cost, after.cost)
-        defines |= own | {
-            "ZERO_FILLS": int(given < inputs),
-            "TRUNCATES": int(sizes["wanted"] < tiling.points),
-        }
-        groups = ceil_div(rows, width)
+    groups = ceil_div(rows, tiles.width)
+    if tiles.is_fitted:
+        group_size = tiling.fitted_group_size(device, tiles)
+        defines |= _fitted_macros(device, tiles, group_size, before.cost, after.cost)
+        defines |= {"ZERO_FILLS": int(given < inputs), "TRUNCATES": int(sizes["wanted"] < tiles.points)}
+    elif device.is_cpu:
+        (groups, pitch), group_size = scratch[0].layout.shape, 1
+        sizes |= {"points": tiles.points, "pitch": pitch, "share": round_up(ceil_div(rows, groups), lanes)}
+        defines |= _GENERAL_MACROS | {"SCRATCH": f"p{scratch[0].argument}", "width": 1}
+        for first, name in enumerate(("EVEN(v)", "ODD(v)")):
+            defines[name] = ", ".join(f"v.s{lane:x}" for lane in range(first, lanes, 2))
     else:
-        defines |= _GENERAL
-        sizes["points"] = tiling.points
-        if device.is_cpu:
-            (groups, sizes["pitch"]), group_size = scratch[0].layout.shape, 1
-            sizes["share"] = round_up(ceil_div(rows, groups), lanes)
-            defines |= {"SCRATCH": f"p{scratch[0].argument}", "width": 1}
-        else:
-            sizes["width"], defines["SLOTS"] = _width(device, tiling), _slots(device, dtype, False)
-            groups, group_size = ceil_div(rows, sizes["width"]), device.group_size
-    radices = dict.fromkeys(tiling.radices if tiling.is_fitted else lengths.GENERAL_RADICES)
+        group_size = device.group_size
+        sizes |= {"points": tiles.points, "width": tiles.width}
+        defines |= _GENERAL_MACROS | {"SLOTS": tiling.local_slots(device, dtype) // 2}
+    radices = dict.fromkeys(tiles.radices if tiles.is_fitted else lengths.GENERAL_RADICES)
     design = Design(
         "fft",
         "".join(butterfly(radix, real) for radix in radices)
         + read_source(__file__, "tile.cl")
-        + read_source(__file__, "fitted.cl" if tiling.is_fitted else "general.cl"),
+        + read_source(__file__, "fitted.cl" if tiles.is_fitted else "general.cl"),
         groups,
         group_size,
-        loaders=[
+        loaders=[  # the first defines the type of `result`, which both take
+            make_loader(
+                "b", after, writing, lanes, device, stores=stores, starts=ANYWHERE, vectors=["result"]
+            ),
             make_loader("a", before, reading, lanes, device, starts=ANYWHERE),
-            make_loader("b", after, writing, lanes, device, stores=stores, starts=ANYWHERE),
         ],
         sizes=sizes,
         defines=defines,
         types={"real": (real, lanes), "complex": (dtype, lanes)},
-        variables={} if device.is_cpu else {"result": result.dtype},
-        work=rows * tiling.points * sum(tiling.radices) // 2,
+        variables={"result": (result.dtype, lanes)},
+        work=rows * tiles.points * sum(tiles.radices) // 2,
     )
     return with_outputs(design, outputs)
 
 
 _ROLLED = '_Pragma("nounroll")'
-_GENERAL = {
+_GENERAL_MACROS = {
     "PADDED": 0,
+    "GAP_BITS": 0,
     "ZERO_FILLS": 1,
     "LOAD_LOOP": _ROLLED,
     "STORE_LOOP": _ROLLED,
@@ -242,54 +195,41 @@ _GENERAL = {
 }
 
 
-def _width(device: Device, tiling: Tiling) -> int:
-    """The rows of a GPU's tile."""
-    most = _slots(device, tiling.dtype, tiling.is_fitted) // (tiling.points + 1)
-    width = max(TILE_POINTS // tiling.points, 1)
-    if tiling.loads_along and tiling.stores_along:
-        width = min(width, most)
-        return width if width <= DIRECT_WIDTH else width - 1 | 1  # an odd one has no bank conflicts
-    width = min(max(width, (WIDE if tiling.is_fitted else NARROW) // tiling.dtype.itemsize), most)
-    return 1 << width.bit_length() - 1
-
-
-def _fit(device: Device, tiling: Tiling, load_cost: int, store_cost: int) -> tuple[int, int, dict[str, Any]]:
-    """A fitted kernel's rows and work-items for each tile, and its macros."""
-    points, radices, width = tiling.points, tiling.radices, _width(device, tiling)
-    held = max(ITEM_POINTS, *radices)
-    items = max(ceil_div(width * points // radix, (held + radix // 2) // radix) for radix in radices)
-    unrolls = load_cost <= UNROLLED_COST, store_cost <= UNROLLED_COST
-    is_narrow = width <= DIRECT_WIDTH
-    loads_directly = unrolls[0] and tiling.kind != TO_REAL and (is_narrow or not tiling.loads_along)
-    stores_directly = unrolls[1] and tiling.kind == COMPLEX and (is_narrow or not tiling.stores_along)
-    crosses = (tiling.loads_along and not loads_directly) or (tiling.stores_along and not stores_directly)
-    has_even_strides = (width < 16 and radices[0] % 2 == 0) or (crosses and width % 2 == 0)
-    has_room = (
-        _with_gaps(width * (points + 1)) * tiling.dtype.itemsize
-        <= min(device.local_memory, LOCAL_BYTES) - LOCAL_RESERVE
-    )
-    passes = []
-    for number, radix in enumerate(radices):
-        reads_tile = number > 0 or not loads_directly
-        writes_tile = number < len(radices) - 1 or not stores_directly
-        read, write = (
-            "READ_TILE" if reads_tile else "READ_INPUT",
-            "WRITE_TILE" if writes_tile else "WRITE_OUTPUT",
-        )
-        passes.append(f"PASS({radix}, {read}, {write}, {reads_tile:d}, {writes_tile:d})")
-    defines = {
+def _fitted_macros(
+    device: Device, tiles: Tiling, items: int, load_cost: int, store_cost: int
+) -> dict[str, Any]:
+    radices, width, total = tiles.radices, tiles.width, tiles.width * tiles.points
+    unrolls_loads, unrolls_stores = load_cost <= UNROLLED_COST, store_cost <= UNROLLED_COST
+    is_narrow = width <= tiling.direct_width(tiles.dtype)
+    loads_directly = unrolls_loads and tiles.kind != TO_REAL and (is_narrow or not tiles.loads_along)
+    stores_directly = unrolls_stores and tiles.kind == COMPLEX and (is_narrow or not tiles.stores_along)
+    if tiles.in_halves:  # local memory never has whole points
+        loads_directly = stores_directly = True
+    crosses = (tiles.loads_along and not loads_directly) or (tiles.stores_along and not stores_directly)
+    slot_bytes = tiles.dtype.itemsize >> tiles.in_halves
+    banks = 128 // slot_bytes  # in slots
+    gap_bits = (max(banks, 16) if radices[0] * width % 16 == 0 else banks).bit_length() - 1
+    has_even_strides = (width < banks and radices[0] % 2 == 0) or (crosses and width % 2 == 0)
+    has_room = total + (total >> gap_bits) <= tiling.local_slots(device, tiles.dtype) << tiles.in_halves
+    exchanges = "".join(f"PASS({radix}) EXCHANGE({radix}, {later}) " for radix, later in pairwise(radices))
+    return {
         "FITTED": 1,
-        "points": points,
+        "FEW_TWIDDLES": FEW_TWIDDLES,
+        "points": tiles.points,
         "width": width,
+        "HELD": max(ceil_div(total // radix, items) * radix for radix in radices),
+        "IN_HALVES": int(tiles.in_halves),
         "PADDED": int(has_even_strides and has_room),
+        "GAP_BITS": gap_bits,
         "LOADS_DIRECTLY": int(loads_directly),
         "STORES_DIRECTLY": int(stores_directly),
-        "LOAD_LOOP": "UNROLL" if unrolls[0] else _ROLLED,
-        "STORE_LOOP": "UNROLL" if unrolls[1] else _ROLLED,
-        "PASSES": " ".join(passes),
+        "LOAD_LOOP": "UNROLL" if unrolls_loads else _ROLLED,
+        "STORE_LOOP": "UNROLL" if unrolls_stores else _ROLLED,
+        "FIRST": radices[0],
+        "LAST": radices[-1],
+        "PASSES": f"{exchanges}PASS({radices[-1]})",
         "EACH_OUTPUT(do)": " ".join(f"do({k})" for k in range(radices[-1])),
     }
-    return width, min(round_up(items, 32), LARGEST_GROUP, device.max_group_size), defines
 
 
 def _by_rows(
@@ -323,17 +263,3 @@ def _by_rows(
     order = sorted(range(len(parts)), key=lambda part: -steps[part])
     point_axes = [part for part in order if low <= steps[part] < high]
     return flow, recut(stores), [part for part in order if part not in point_axes], point_axes
-
-
-def _reading_staged(flow: Flow, scratch: str, dtype: DType) -> Flow:
-    """A variable would give every lane one value. So a CPU's epilogue reads a vector from scratch memory."""
-    code = "$R z = {vload$N(0, x), vload$N(1, x)}; return z;" if dtype.kind == "c" else "vload$N(0, x)"
-    read = Op("fft", (Pointer(real_dtype(dtype)),), dtype, code, FREE)
-    steps = [Step(POINTER, real_dtype(dtype), (scratch, "get_global_id(0) * pitch"))]
-    for step in flow.steps:
-        if step == Step(SCALAR, dtype, ("result",)):
-            step = Step(read, dtype, (0,))
-        elif isinstance(step.what, Op):
-            step = step._replace(operands=tuple(operand + 1 for operand in step.operands))
-        steps.append(step)
-    return replace(flow, steps=steps, results=[step + 1 for step in flow.results])

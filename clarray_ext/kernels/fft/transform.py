@@ -17,7 +17,7 @@ from ...codegen.form import VIEW_FORM
 from ...graph.launcher import compute
 from ...graph.node import Node, computed
 from ...graph.record import cast, convert, fill, produce, view
-from . import elementwise, lengths, tables, tile
+from . import elementwise, lengths, tables, tile, tiling
 from .elementwise import part, positions, reordered, scaled, times_table, twiddled, untangled, with_item
 from .tile import Scaling
 
@@ -37,11 +37,6 @@ def transform(x: Node, stages: Sequence[Stage]) -> Node:
     result = stages[-1].result
     if not x.layout.size or not result.size:
         return fill(x.context, result, 0)
-    return produce(_in_stages, result, (x,), *stages)
-
-
-def _in_stages(result: Layout, sources: Sequence[Node], *stages: Stage) -> Node:
-    x = sources[0]
     for axis, n, layout, scaling in stages:
         x = along(x, axis, n, layout, scaling)
     return _owning(x, result)
@@ -78,7 +73,7 @@ def along(x: Node, axis: int, n: int, result: Layout, scaling: Scaling = UNSCALE
         return _to_real_pairs(x, axis, n, result, scaling)
     if x.dtype.kind != "c" and n % 2 == 0 and result.shape[axis] == n // 2 + 1:
         return _from_real_pairs(x, axis, n, result, scaling)
-    if lengths.largest_prime(n) > tile.LARGEST_PRIME or lengths.largest_prime(n) == n:
+    if lengths.largest_prime(n) > tiling.LARGEST_PRIME or lengths.largest_prime(n) == n:
         return _by_convolution(x, axis, n, result, scaling)
     return _in_two_steps(x, axis, n, result, scaling)
 
@@ -107,7 +102,7 @@ def _in_two_steps(x: Node, axis: int, n: int, result: Layout, scaling: Scaling) 
     The first kernel stores its result transposed, so the last only has to keep that order.
     """
     wanted = result.shape[axis]
-    longest = tile.longest_step(x.context.device, result.dtype, n, result.size // wanted)
+    longest = tiling.longest_step(x.context.device, result.dtype, n, result.size // wanted)
     rows = lengths.first_step(n, longest)
     columns = n // rows
 
@@ -126,13 +121,13 @@ def _in_two_steps(x: Node, axis: int, n: int, result: Layout, scaling: Scaling) 
 
 def _by_convolution(x: Node, axis: int, n: int, result: Layout, scaling: Scaling) -> Node:
     """Bluestein's method: between two products with a chirp, a transform is a convolution, of any length."""
-    context, dtype, padded = x.context, result.dtype, lengths.padded_length(2 * n - 1)
-    chirp, spectrum = tables.table(context, dtype, tables.chirp, n), _like(result, axis, padded)
+    dtype, padded = result.dtype, lengths.padded_length(2 * n - 1)
+    chirp, spectrum = tables.beside(x, (dtype, tables.chirp, n), n), _like(result, axis, padded)
     x, factors = part(x, axis, 0, min(n, x.shape[axis])), chirp
     if not _plan(x, axis, padded, spectrum):  # zeros that are added after the product would cost it a pass
         x, factors = resized(x, axis, padded, result), resized(chirp, 0, padded, chirp.layout)
     x = times_table(scaled(x, 1, scaling.sign), factors, axis, _like(result, axis, x.shape[axis]))
-    response = tables.table(context, dtype, tables.chirp_spectrum, n, padded)
+    response = tables.beside(x, (dtype, tables.chirp_spectrum, n, padded), padded)
     x = times_table(along(x, axis, padded, spectrum), response, axis, spectrum)
     x = along(x, axis, padded, result, Scaling(-1.0, 1.0, -1.0))
     return scaled(times_table(x, chirp, axis, result), scaling.re, scaling.im)
@@ -160,11 +155,16 @@ def _to_real_pairs(x: Node, axis: int, n: int, result: Layout, scaling: Scaling)
     x = along(
         untangled(own, mirrored, axis, n, True, pairs), axis, half, pairs, Scaling(1.0, *[scaling.re] * 2)
     )
-    if result.strides[axis] == 1:  # the pairs' memory is the result
-        compute(x := _owning(x, pairs))
-        return computed(x.context, result, x.buffer)
+    if result.strides[axis] == 1:
+        return produce(_as_reals, result, (_owning(x, pairs),))
     x = view(x, _split(x.layout, axis, half, 1))
     return view(elementwise.unpaired(x, positions(x, axis + 1, 2), _split(result, axis, half, 2)), result)
+
+
+def _as_reals(result: Layout, sources: Sequence[Node]) -> Node:
+    """The same memory, which nothing else reads."""
+    compute(sources[0])
+    return computed(sources[0].context, result, sources[0].buffer)
 
 
 def _to_odd_reals(x: Node, axis: int, n: int, result: Layout, scaling: Scaling) -> Node:

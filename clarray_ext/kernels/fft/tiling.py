@@ -1,0 +1,135 @@
+"""How the rows of a Fourier transform are shared out in tiles. It depends only on layouts and the device.
+
+There are two kernels. The *general* one takes the length as an argument, so a new length builds nothing. A
+*fitted* one is built for one length, and is for arrays that are large enough to keep a GPU busy.
+"""
+
+from typing import NamedTuple
+
+from ...base.dtypes import DType
+from ...base.integers import ceil_div, round_up
+from ...base.layout import Layout, Shape
+from ...cl.device import Device
+from ...codegen.loader import MAX_LANES
+from . import lengths
+
+COMPLEX, FROM_REAL, TO_REAL = "complex", "from real", "to real"
+
+FITTED_FROM = 1 << 18  # points in all
+LARGEST_PRIME, LARGEST_FITTED_PRIME = 127, 31
+LOCAL_BYTES = 48 * 1024  # more would leave too few work-groups on a compute unit
+LOCAL_RESERVE = 128  # bytes that a driver may take for itself
+# Bytes side by side, where a GPU's tile lies across memory. Writing part of a sector is several times slower.
+SECTOR, WIDE = 32, 128
+HALVE_BELOW = 64
+ALWAYS_HALVE = False
+TILE_POINTS = 1024  # that a GPU's tile of short rows is filled up to
+ITEM_BYTES, LARGEST_GROUP = 128, 512  # of the points that a work-item holds; work-items
+LARGEST_RADIX = 20
+WARP = 32
+CPU_LONGEST, CPU_STEP = 16384, 1024
+CPU_LONE = 512  # the longest row that is worth a whole vector's work when the other lanes are idle
+
+
+class Tiling(NamedTuple):
+    dtype: DType  # complex
+    kind: str
+    axis: int
+    points: int  # half of a real transform's length
+    radices: Shape
+    loads_along: bool  # the axis, as opposed to across the rows
+    stores_along: bool
+    width: int  # rows
+    is_fitted: bool = False
+    in_halves: bool = False  # real and imaginary parts take turns in local memory
+
+
+def lanes_of(device: Device, dtype: DType) -> int:
+    return min(2 * max(device.register_bytes, 32) // dtype.itemsize, MAX_LANES) if device.is_cpu else 1
+
+
+def local_slots(device: Device, dtype: DType) -> int:
+    return (min(device.local_memory, LOCAL_BYTES) - LOCAL_RESERVE) // dtype.itemsize
+
+
+def _capacity(device: Device, dtype: DType, is_fitted: bool, in_halves: bool = False) -> int:
+    """The most points of a GPU's tile."""
+    if not is_fitted:
+        return local_slots(device, dtype) // 2
+    return min(local_slots(device, dtype) << in_halves, 17 * min(device.max_group_size, LARGEST_GROUP))
+
+
+def _is_fitted(device: Device, points: int, rows: int) -> bool:
+    is_large = not device.is_cpu and points * rows >= FITTED_FROM
+    return is_large and 1 < lengths.largest_prime(points) <= LARGEST_FITTED_PRIME
+
+
+def longest_step(device: Device, dtype: DType, points: int, rows: int) -> int:
+    """The longest factors that a transform should be broken into, if it is too long for one tile."""
+    if device.is_cpu:
+        return CPU_STEP
+    return _capacity(device, dtype, _is_fitted(device, points, rows)) * dtype.itemsize // SECTOR
+
+
+def _is_along(layout: Layout, axis: int) -> bool:
+    steps = [abs(step) for n, step in zip(layout.shape, layout.strides, strict=True) if n > 1 and step]
+    return abs(layout.strides[axis]) <= min(steps, default=0)
+
+
+def direct_width(dtype: DType) -> int:
+    """The most rows that a warp can walk along side by side, and still use whole sectors."""
+    return WARP * dtype.itemsize // SECTOR
+
+
+def choose(device: Device, source: Layout, result: Layout, dtype: DType, axis: int, n: int) -> Tiling | None:
+    """For transforms of length n along an axis, if one kernel can do them."""
+    is_halved = source.dtype.kind != "c" and n % 2 == 0 and result.shape[axis] == n // 2 + 1
+    kind = TO_REAL if result.dtype.kind != "c" else FROM_REAL if is_halved else COMPLEX
+    points, rows = n if kind == COMPLEX else n // 2, result.size // result.shape[axis]
+    if lengths.largest_prime(points) > LARGEST_PRIME:
+        return None
+    lanes = lanes_of(device, dtype)
+    loads_along, stores_along = (_is_along(x, axis) and x.shape[axis] >= lanes for x in (source, result))
+    tiling = Tiling(
+        dtype, kind, axis, points, lengths.general_radices(points), loads_along, stores_along, lanes
+    )
+    if device.is_cpu:
+        return tiling if points <= (CPU_LONGEST if 2 * rows >= lanes else CPU_LONE) else None
+    if _is_fitted(device, points, rows):
+        tiling = tiling._replace(radices=lengths.fitted_radices(points, LARGEST_RADIX), is_fitted=True)
+    width = _width(device, tiling)
+    is_along = loads_along and stores_along
+    if (
+        tiling.is_fitted
+        and kind == COMPLEX
+        and (ALWAYS_HALVE or (not width if is_along else width * dtype.itemsize < HALVE_BELOW))
+    ):
+        tiling = tiling._replace(in_halves=True)
+        width = _width(device, tiling)
+    is_aligned = (
+        not tiling.is_fitted or stores_along or result.strides[axis] * result.dtype.itemsize % SECTOR == 0
+    )
+    least = (
+        1 if is_along or points <= LARGEST_PRIME else (SECTOR if is_aligned else 2 * SECTOR) // dtype.itemsize
+    )
+    return tiling._replace(width=width) if width >= least else None
+
+
+def _width(device: Device, tiling: Tiling) -> int:
+    dtype, points = tiling.dtype, tiling.points
+    most = _capacity(device, dtype, tiling.is_fitted, tiling.in_halves) // (points + (tiling.kind != COMPLEX))
+    width = min(max(TILE_POINTS // points, 1), most)
+    if not (tiling.loads_along and tiling.stores_along):
+        width = min(max(width, (WIDE if tiling.is_fitted else SECTOR) // dtype.itemsize), most)
+    elif tiling.is_fitted and points >= WARP:
+        width = min(width, direct_width(dtype))
+    else:
+        return width and width - 1 | 1  # an odd width has no bank conflicts
+    return width and 1 << width.bit_length() - 1
+
+
+def fitted_group_size(device: Device, tiling: Tiling) -> int:
+    held = max(ITEM_BYTES // tiling.dtype.itemsize, *tiling.radices)
+    total = tiling.width * tiling.points
+    items = max(ceil_div(total // radix, (held + radix // 3) // radix) for radix in tiling.radices)
+    return min(round_up(items, WARP), LARGEST_GROUP, device.max_group_size)
