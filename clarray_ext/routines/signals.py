@@ -27,7 +27,7 @@ from .sorting import argsort, insertion_points
 
 FEW_OUTPUTS = 1024  # too few to occupy a device, if each takes a long loop
 FFT_LEAST_LENGTH, FFT_LEAST_PRODUCTS = 512, 1 << 26  # of taps and of outputs, and of both multiplied
-FFT_RANGE = 256  # how much smaller a result's terms may be than another's, for an FFT to do for it
+FFT_RANGE = 32  # how much smaller a result's terms may be than another's, for an FFT to do for it
 BLOCK_TAPS, LEAST_BLOCK = 4, 4096  # the length of a block: in multiples of the taps, and at least
 
 

@@ -61,6 +61,7 @@ def test_scalars_and_empty_arrays():
     agrees(calling("fftconvolve"), np.ones(0), np.ones(3))
 
 
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize(
     "call, other",
     [
@@ -95,7 +96,7 @@ def test_long_convolutions_switch_to_fft_and_keep_the_accuracy_of_a_sum(rng):
     finite = np.isfinite(exact)
     assert switched and not uses_fft(np.convolve, a, v[:500])[1]
     np.testing.assert_array_equal(actual[~finite], exact[~finite])
-    assert (abs(actual - exact) <= 2e-6 * terms)[finite].all()
+    assert (abs(actual - exact) <= 1e-6 * terms)[finite].all()
 
 
 def test_the_tails_of_a_distribution_keep_their_relative_accuracy(monkeypatch):

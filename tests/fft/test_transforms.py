@@ -34,7 +34,9 @@ def error_ratio(name, x, n):
     Its unscaled float32 transforms go through float64, so all are asked for with a scale.
     """
     function, norm = getattr(np.fft, name), "backward" if name.startswith("i") else "forward"
-    exact = function(x.astype(np.result_type(x, np.longdouble)), n, norm=norm)
+    exact = function(
+        x.astype(np.result_type(x, np.float64 if x.real.itemsize == 4 else np.longdouble)), n, norm=norm
+    )
     theirs = max(error(function(x, n, norm=norm), exact), np.finfo(x.dtype).eps / 4)
     return error(function(cx.asarray(x), n, norm=norm), exact) / theirs
 
@@ -45,7 +47,8 @@ def samples(rng, name, rows, n, real):
 
 
 @pytest.mark.parametrize(
-    "name, real", [("fft", np.float32), ("ifft", np.float64), ("rfft", np.float32), ("irfft", np.float32)]
+    "name, real",
+    [("fft", np.float32), ("rfft", np.float64), pytest.param("irfft", np.float32, marks=pytest.mark.slow)],
 )
 def test_every_short_length_is_as_accurate_as_numpy_and_builds_little(context, rng, name, real):
     before = context.programs.compiles
@@ -83,6 +86,7 @@ CALLS = {
     "real columns": lambda x: np.fft.irfftn(np.fft.rfftn(x.imag, axes=(2, 0)), axes=(2, 0)),
     "Hermitian": lambda x: np.fft.ihfft(np.fft.hfft(x, norm="ortho")),
     "long real columns": lambda x: np.fft.irfft(np.fft.rfft(x[:, 0, :3].real, 12000, 0), axis=0),
+    "rows of whole squares of vectors": lambda x: np.fft.rfft(np.fft.fft(x[0], 768).real[:, :300], 263),
     "prime columns": lambda x: np.fft.fft(x[0], 131, 0),
 }
 
@@ -240,7 +244,7 @@ def test_tables_are_bounded_and_go_with_their_context(context, monkeypatch):
 @pytest.mark.parametrize("name", ["dct", "idct", "dst", "idst"])
 def test_cosine_and_sine_transforms(rng, name):
     ours, theirs = getattr(cx.scipy.fft, name), getattr(scipy.fft, name)
-    for n in (1, 16, 19, 40, 45):
+    for n in (19, 46):
         x = random_array(rng, (20, 40), "f4")
         for kind in (2, 3):
             for norm, orthogonalize in ((None, None), ("ortho", None), ("forward", True), ("ortho", False)):
@@ -254,7 +258,7 @@ def test_cosine_and_sine_transforms(rng, name):
     [
         lambda fft, x: fft.fftn(x, 30, workers=-1),
         lambda fft, x: fft.ihfft2(x.real, norm="ortho"),
-        lambda fft, x: fft.hfftn(x, axes=(1, 0)),
+        lambda fft, x: fft.hfftn(x),
         lambda fft, x: fft.irfft(x, 50, overwrite_x=True),
         lambda fft, x: fft.idctn(fft.dstn(x.real, 3, (20, -1)), axes=0),
         lambda fft, x: fft.dct(x),

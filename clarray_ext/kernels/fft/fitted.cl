@@ -13,11 +13,15 @@
 #define SOURCE(r) BEYOND(j, q * COUNT(r))
 #define TARGET(r) BEYOND(j + (r - 1) * span * QUOTIENT(j, span), q * span)
 
+// Loading every twiddle would move as much as the data. Most are products of two others, at one more rounding.
+INLINE PAIR product(PAIR a, PAIR b) { return (PAIR)(fma(a.x, b.x, a.y * -b.y), fma(a.x, b.y, a.y * b.x)); }
+#define COMPOSED_TWIDDLE(r, k) (k < 4 || k % 4 == 0 ? TWIDDLE(r, k) : product(TWIDDLE(r, k % 4), TWIDDLE(r, k / 4 * 4)))
+
 #define PASS(r) \
     blocks /= r; \
     EACH_BUTTERFLY(r) { \
         int p = QUOTIENT(j, span); \
-        BUTTERFLY(r, re + t * r, im + t * r) \
+        BUTTERFLY(r, re + t * r, im + t * r, COMPOSED_TWIDDLE) \
     }
 
 #define READ_TILE(r) EACH_POINT(r) GET(tile, SOURCE(r), re[at], im[at])

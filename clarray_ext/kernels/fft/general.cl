@@ -7,7 +7,7 @@
         int p = QUOTIENT(j, span), place = j + (r - 1) * span * p; \
         real_v re[r], im[r]; \
         UNROLL for (int q = 0; q < r; q++) GET(from, j + q * count, re[q], im[q]) \
-        BUTTERFLY(r, re, im) \
+        BUTTERFLY(r, re, im, TWIDDLE) \
         UNROLL for (int k = 0; k < r; k++) PUT(to, place + k * span, re[k], im[k]) \
     }
 
@@ -57,7 +57,11 @@ INLINE void transform_tile(PARAMETERS, TILE from, TILE to, index_t first) {
         to = from;
         from = done;
     }
+#if INTERLEAVED
+    join_lanes(ARGUMENTS, from, first, roots);
+#else
     empty_tile(ARGUMENTS, from, first);
+#endif
 }
 
 KERNEL {
@@ -65,7 +69,7 @@ KERNEL {
 #if IS_CPU
     TILE tile = (TILE)((global real_t *)SCRATCH + get_global_id(0) * pitch);
     index_t first = get_global_id(0) * share;
-    for (index_t last = min(first + share, rows); first < last; first += LANES)
+    for (index_t last = min(first + share, rows); first < last; first += INTERLEAVED ? 1 : LANES)
         transform_tile(ARGUMENTS, tile, tile + 2 * (points + LANES), first);
 #else
     local PAIR tiles[2 * SLOTS];

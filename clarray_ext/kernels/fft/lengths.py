@@ -4,6 +4,7 @@ from functools import lru_cache
 from math import ceil, isqrt, log
 
 GENERAL_RADICES = (7, 5, 3, 8, 4, 2)  # that the general kernel has butterflies for
+LARGEST_COMPOSITE = 20  # radix of a fitted kernel, whose work-items hold a butterfly in registers
 
 
 @lru_cache(1024)
@@ -32,12 +33,12 @@ def general_radices(n: int) -> tuple[int, ...]:
 
 
 @lru_cache(1024)
-def fitted_radices(n: int, largest: int) -> tuple[int, ...]:
-    """The fewest and most alike, bar primes at most `largest`. Odd ones go first, against bank conflicts."""
+def fitted_radices(n: int) -> tuple[int, ...]:
+    """The fewest, and of those the most alike. Odd ones go first, where they avoid bank conflicts."""
     if n == 1:
         return ()
-    firsts = {radix for radix in range(2, largest + 1) if n % radix == 0} | {largest_prime(n)}
-    choices = [(radix, *fitted_radices(n // radix, largest)) for radix in sorted(firsts)]
+    firsts = {radix for radix in range(2, LARGEST_COMPOSITE + 1) if n % radix == 0} | {largest_prime(n)}
+    choices = [(radix, *fitted_radices(n // radix)) for radix in sorted(firsts)]
     best = min(choices, key=lambda radices: (len(radices), sum(radices)))
     return tuple(sorted(best, key=lambda radix: (radix % 2 == 0, -radix)))
 

@@ -46,17 +46,21 @@ def unit_roots(exponents: Any, n: int) -> Any:
     return (np.cos(angles) - 1j * np.sin(angles)) * np.array([1, -1j, -1, 1j])[quarters % 4]
 
 
-def twiddles(points: int, radices: tuple[int, ...], is_real: bool) -> np.ndarray:
+def twiddles(points: int, radices: tuple[int, ...], is_real: bool, interleaved: int) -> np.ndarray:
     """What a tile's kernel reads, in order.
 
     A real transform has the roots that untangle it first. Then each pass has the roots of its own radix, and
-    for each of a butterfly's outputs but the first, that output's factor in every block.
+    for each of a butterfly's outputs but the first, that output's factor in every block. Last come those of
+    the pass that joins a row's `interleaved` parts, if it has any.
     """
     parts, rest = [unit_roots(np.arange(points // 2 + 1 if is_real else 1), 2 * points)], points
     for radix in radices:
         exponents = np.outer(np.arange(1, radix), np.arange(rest // radix))
         parts += [unit_roots(np.arange(radix), radix), unit_roots(exponents.ravel(), rest)]
         rest //= radix
+    parts.append(
+        unit_roots(np.outer(np.arange(points), np.arange(interleaved)).ravel(), points * interleaved or 1)
+    )
     return np.concatenate(parts)
 
 

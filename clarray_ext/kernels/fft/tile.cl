@@ -113,6 +113,47 @@ INLINE void transpose(real_v *v) {
     }
 }
 
+#if INTERLEAVED
+
+// The tile is one row of LANES * points, and each lane holds every LANES-th element of it.
+INLINE void fill_tile(PARAMETERS, TILE tile, index_t row) {
+    real_t lanes[LANES];
+    UNROLL EACH(LANES) lanes[lane] = lane;
+    real_v places = real_pack(lanes);
+    for (int i = 0, j = 0; i < points; i++, j += LANES) {
+        real_v re = 0, im = 0;
+        if (j < given) fetch(ARGUMENTS, row, j, j + LANES <= given, &re, &im);
+        if (j + LANES > given) {
+            re = places < (real_t)(given - j) ? re : 0;
+            im = places < (real_t)(given - j) ? im : 0;
+        }
+        PUT(tile, i, re, im)
+    }
+}
+
+// One more pass joins the lanes' transforms. Its twiddles are at `roots`.
+INLINE void join_lanes(PARAMETERS, TILE tile, index_t row, global const PAIR *roots) {
+    real_v re[LANES], im[LANES];
+    for (int first = 0; first < points; first += LANES) {
+        UNROLL EACH(LANES) {
+            real_v x, y;
+            GET(tile, first + lane, x, y)
+            complex_v root = complex_load((global const uchar *)roots, (first + lane) * LANES);
+            re[lane] = fma(x, root.re, y * -root.im);
+            im[lane] = fma(y, root.re, x * root.im);
+        }
+        transpose(re);
+        transpose(im);
+        JOINING_BUTTERFLY(re, im);
+        EACH_LANE(LANES) {
+            index_t k = first + lane * points;
+            if (k < wanted) EMIT(row, k, k + LANES <= wanted, re[lane], im[lane])
+        }
+    }
+}
+
+#else
+
 INLINE void untangle_tile(PARAMETERS, TILE tile) {
     for (int k = 0, mirror = points; k <= mirror; k++, mirror--) {
         real_v re[2], im[2];
@@ -159,6 +200,7 @@ INLINE void empty_tile(PARAMETERS, TILE tile, index_t first) {
     }
 }
 
+#endif
 #else
 
 // Neighbouring work-items take elements that are neighbours in memory.
@@ -215,13 +257,7 @@ INLINE void empty_tile(PARAMETERS, TILE tile, index_t first) {
 // times a twiddle, to j + (r - 1) * span * p + k * span. This is Stockham's order, which needs no sorting.
 #define FIRST_ROOTS ((global const PAIR *)TABLE + (FROM_REAL || TO_REAL ? (int)points / 2 + 1 : 1))
 #define TWIDDLE(r, k) roots[r + ((k) - 1) * blocks + p]
-#define BUTTERFLY(r, re, im) \
+#define BUTTERFLY(r, re, im, twiddle) \
     butterfly##r(re, im); \
-    if (blocks > 1) UNROLL for (int k = 1; k < r; k++) rotate_by(re + k, im + k, ROOT(r, k));
-#if FEW_TWIDDLES
-INLINE PAIR product(PAIR a, PAIR b) { return (PAIR)(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
-#define ROOT(r, k) (k < 4 || k % 4 == 0 ? TWIDDLE(r, k) : product(TWIDDLE(r, k % 4), TWIDDLE(r, k / 4 * 4)))
-#else
-#define ROOT TWIDDLE
-#endif
+    if (blocks > 1) UNROLL for (int k = 1; k < r; k++) rotate_by(re + k, im + k, twiddle(r, k));
 #define NEXT_PASS(r) roots += r + (r - 1) * blocks; span *= r;

@@ -29,7 +29,6 @@ from .tiling import COMPLEX, FROM_REAL, TO_REAL, Tiling
 
 UNROLLED_COST = 96  # of a loader that a fitted kernel repeats for each of a work-item's points
 CPU_GROUPS_PER_UNIT = 2
-FEW_TWIDDLES = 0
 
 
 class Scaling(NamedTuple):
@@ -59,10 +58,10 @@ def plan(device: Device, source: Layout, result: Layout, dtype: DType, axis: int
     if tiles is None:
         return None
     if device.is_cpu:
-        lanes, rows = tiles.width, result.size // result.shape[axis]
-        groups = min(ceil_div(rows, lanes), CPU_GROUPS_PER_UNIT * device.compute_units)
+        lanes, rows = tiling.lanes_of(device, dtype), result.size // result.shape[axis]
+        groups = min(ceil_div(rows, tiles.width), CPU_GROUPS_PER_UNIT * device.compute_units)
         scratch = dense(real_dtype(dtype), (groups, 4 * lanes * (tiles.points + lanes)))
-    twiddles = dtype, tables.twiddles, tiles.points, tiles.radices, tiles.kind != COMPLEX
+    twiddles = dtype, tables.twiddles, tiles.points, tiles.radices, tiles.kind != COMPLEX, tiles.interleaved
     packed = 0 if tiles.is_fitted else sum(radix << 7 * k for k, radix in enumerate(tiles.radices))
     return Plan(_form(tiles, source.dtype, result.dtype, device.is_cpu), result, twiddles, scratch, packed)
 
@@ -128,11 +127,15 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
     before = lower_entries(graph, entry.sources[:1], source.layout.shape, dtypes=[read_as])
     reading = [[a for a in result.memory_order() if a != axis], [axis]][:: 1 if tiles.loads_along else -1]
     writing = [row_axes, point_axes][:: 1 if tiles.stores_along else -1]
-    inputs = {COMPLEX: tiles.points, FROM_REAL: 2 * tiles.points, TO_REAL: tiles.points + 1}[tiles.kind]
+    inputs = {
+        COMPLEX: tiles.points * (tiles.interleaved or 1),
+        FROM_REAL: 2 * tiles.points,
+        TO_REAL: tiles.points + 1,
+    }[tiles.kind]
     rows, given = result.size // result.shape[axis], derive(min, source.layout.shape[axis], inputs)
     sizes, lanes = (
         {"rows": rows, "given": given, "wanted": result.shape[axis]},
-        tiles.width if device.is_cpu else 1,
+        tiling.lanes_of(device, dtype),
     )
     scalars = ("SIGN_IN", "SCALE_RE", "SCALE_IM", "RADICES")
     defines: dict[str, Any] = {
@@ -153,15 +156,22 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         defines |= {"ZERO_FILLS": int(given < inputs), "TRUNCATES": int(sizes["wanted"] < tiles.points)}
     elif device.is_cpu:
         (groups, pitch), group_size = scratch[0].layout.shape, 1
-        sizes |= {"points": tiles.points, "pitch": pitch, "share": round_up(ceil_div(rows, groups), lanes)}
+        sizes |= {
+            "points": tiles.points,
+            "pitch": pitch,
+            "share": round_up(ceil_div(rows, groups), tiles.width),
+        }
         defines |= _GENERAL_MACROS | {"SCRATCH": f"p{scratch[0].argument}", "width": 1}
+        defines |= {"INTERLEAVED": tiles.interleaved, "JOINING_BUTTERFLY": f"butterfly{lanes}"}
         for first, name in enumerate(("EVEN(v)", "ODD(v)")):
             defines[name] = ", ".join(f"v.s{lane:x}" for lane in range(first, lanes, 2))
     else:
         group_size = device.group_size
         sizes |= {"points": tiles.points, "width": tiles.width}
         defines |= _GENERAL_MACROS | {"SLOTS": tiling.local_slots(device, dtype) // 2}
-    radices = dict.fromkeys(tiles.radices if tiles.is_fitted else lengths.GENERAL_RADICES)
+    radices = dict.fromkeys(
+        tiles.radices if tiles.is_fitted else (*lengths.GENERAL_RADICES, tiles.interleaved or 2)
+    )
     design = Design(
         "fft",
         "".join(butterfly(radix, real) for radix in radices)
@@ -179,7 +189,7 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         defines=defines,
         types={"real": (real, lanes), "complex": (dtype, lanes)},
         variables={"result": (result.dtype, lanes)},
-        work=rows * tiles.points * sum(tiles.radices) // 2,
+        work=rows * inputs * sum(tiles.radices) // 2,
     )
     return with_outputs(design, outputs)
 
@@ -214,7 +224,6 @@ def _fitted_macros(
     exchanges = "".join(f"PASS({radix}) EXCHANGE({radix}, {later}) " for radix, later in pairwise(radices))
     return {
         "FITTED": 1,
-        "FEW_TWIDDLES": FEW_TWIDDLES,
         "points": tiles.points,
         "width": width,
         "HELD": max(ceil_div(total // radix, items) * radix for radix in radices),

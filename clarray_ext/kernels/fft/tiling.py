@@ -21,13 +21,11 @@ LOCAL_BYTES = 48 * 1024  # more would leave too few work-groups on a compute uni
 LOCAL_RESERVE = 128  # bytes that a driver may take for itself
 # Bytes side by side, where a GPU's tile lies across memory. Writing part of a sector is several times slower.
 SECTOR, WIDE = 32, 128
-HALVE_BELOW = 64
-ALWAYS_HALVE = False
 TILE_POINTS = 1024  # that a GPU's tile of short rows is filled up to
 ITEM_BYTES, LARGEST_GROUP = 128, 512  # of the points that a work-item holds; work-items
-LARGEST_RADIX = 20
+ITEM_POINTS = 17  # the most that it holds, on average over a tile
 WARP = 32
-CPU_LONGEST, CPU_STEP = 16384, 1024
+CPU_LONGEST, CPU_STEP, CPU_PART = 16384, 1024, 4096  # points of a row; of a step; of a row's lane
 CPU_LONE = 512  # the longest row that is worth a whole vector's work when the other lanes are idle
 
 
@@ -42,6 +40,11 @@ class Tiling(NamedTuple):
     width: int  # rows
     is_fitted: bool = False
     in_halves: bool = False  # real and imaginary parts take turns in local memory
+    interleaved: int = 0  # if a CPU's lanes are not rows, but so many parts of one. Each has `points`
+
+    @property
+    def is_along(self) -> bool:
+        return self.loads_along and self.stores_along
 
 
 def lanes_of(device: Device, dtype: DType) -> int:
@@ -56,7 +59,9 @@ def _capacity(device: Device, dtype: DType, is_fitted: bool, in_halves: bool = F
     """The most points of a GPU's tile."""
     if not is_fitted:
         return local_slots(device, dtype) // 2
-    return min(local_slots(device, dtype) << in_halves, 17 * min(device.max_group_size, LARGEST_GROUP))
+    return min(
+        local_slots(device, dtype) << in_halves, ITEM_POINTS * min(device.max_group_size, LARGEST_GROUP)
+    )
 
 
 def _is_fitted(device: Device, points: int, rows: int) -> bool:
@@ -90,28 +95,32 @@ def choose(device: Device, source: Layout, result: Layout, dtype: DType, axis: i
         return None
     lanes = lanes_of(device, dtype)
     loads_along, stores_along = (_is_along(x, axis) and x.shape[axis] >= lanes for x in (source, result))
-    tiling = Tiling(
-        dtype, kind, axis, points, lengths.general_radices(points), loads_along, stores_along, lanes
-    )
-    if device.is_cpu:
-        return tiling if points <= (CPU_LONGEST if 2 * rows >= lanes else CPU_LONE) else None
-    if _is_fitted(device, points, rows):
-        tiling = tiling._replace(radices=lengths.fitted_radices(points, LARGEST_RADIX), is_fitted=True)
+    radices = lengths.general_radices(points)
+    tiling = Tiling(dtype, kind, axis, points, radices, loads_along, stores_along, lanes)
+    return _on_cpu(tiling, rows) if device.is_cpu else _on_gpu(device, tiling, rows, result)
+
+
+def _on_cpu(tiling: Tiling, rows: int) -> Tiling | None:
+    lanes, part = tiling.width, tiling.points // tiling.width
+    if tiling.kind == COMPLEX and tiling.is_along and tiling.points % lanes**2 == 0 and part <= CPU_PART:
+        return tiling._replace(points=part, radices=lengths.general_radices(part), width=1, interleaved=lanes)
+    return tiling if tiling.points <= (CPU_LONGEST if 2 * rows >= lanes else CPU_LONE) else None
+
+
+def _on_gpu(device: Device, tiling: Tiling, rows: int, result: Layout) -> Tiling | None:
+    size = tiling.dtype.itemsize
+    least = 1 if tiling.is_along or tiling.points <= LARGEST_PRIME else SECTOR // size
+    if _is_fitted(device, tiling.points, rows):
+        tiling = tiling._replace(radices=lengths.fitted_radices(tiling.points), is_fitted=True)
+        if tiling.kind == COMPLEX and _width(device, tiling) < (1 if tiling.is_along else 2 * SECTOR // size):
+            tiling = tiling._replace(in_halves=True)
+        if (
+            least > 1
+            and not tiling.stores_along
+            and result.strides[tiling.axis] * result.dtype.itemsize % SECTOR
+        ):
+            least *= 2  # or no write would fill a sector
     width = _width(device, tiling)
-    is_along = loads_along and stores_along
-    if (
-        tiling.is_fitted
-        and kind == COMPLEX
-        and (ALWAYS_HALVE or (not width if is_along else width * dtype.itemsize < HALVE_BELOW))
-    ):
-        tiling = tiling._replace(in_halves=True)
-        width = _width(device, tiling)
-    is_aligned = (
-        not tiling.is_fitted or stores_along or result.strides[axis] * result.dtype.itemsize % SECTOR == 0
-    )
-    least = (
-        1 if is_along or points <= LARGEST_PRIME else (SECTOR if is_aligned else 2 * SECTOR) // dtype.itemsize
-    )
     return tiling._replace(width=width) if width >= least else None
 
 
@@ -119,7 +128,7 @@ def _width(device: Device, tiling: Tiling) -> int:
     dtype, points = tiling.dtype, tiling.points
     most = _capacity(device, dtype, tiling.is_fitted, tiling.in_halves) // (points + (tiling.kind != COMPLEX))
     width = min(max(TILE_POINTS // points, 1), most)
-    if not (tiling.loads_along and tiling.stores_along):
+    if not tiling.is_along:
         width = min(max(width, (WIDE if tiling.is_fitted else SECTOR) // dtype.itemsize), most)
     elif tiling.is_fitted and points >= WARP:
         width = min(width, direct_width(dtype))
