@@ -19,6 +19,7 @@ from ..base.layout import dense, dense_like
 from ..base.tracing import pin
 from ..kernels.fft.cosine import CosineStage, cosine_transform
 from ..kernels.fft.elementwise import with_item
+from ..kernels.fft.lengths import next_product
 from ..routines import fourier
 from ..routines.fallback import on_host
 from ..routines.fourier import Kind
@@ -43,9 +44,16 @@ def __ua_function__(method: Any, args: Sequence[Any], kwargs: dict[str, Any]) ->
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("next_fast_len", "prev_fast_len", "get_workers", "set_workers") or name.endswith("_backend"):
+    if name in ("prev_fast_len", "get_workers", "set_workers") or name.endswith("_backend"):
         return host_name("fft", name).__wrapped__  # they take no arrays
     return host_name("fft", name)
+
+
+def next_fast_len(target: int, real: bool = False) -> int:
+    """See `scipy.fft.next_fast_len`."""
+    if (target := operator.index(target)) < 0:
+        raise ValueError(f"Target length must be positive, not {target}")
+    return target and next_product(target, (3, 5) if real else (3, 5, 7, 11))
 
 
 def _offer(name: str, function: Callable[..., Any]) -> None:
@@ -188,4 +196,4 @@ for _name, _kind in fourier.KINDS.items():
 for _name in ("dct", "idct", "dst", "idst"):
     _offer_cosine(_name)
 
-__all__ = [*_TRANSFORMS, "fftfreq", "fftshift", "ifftshift", "rfftfreq"]
+__all__ = [*_TRANSFORMS, "fftfreq", "fftshift", "ifftshift", "next_fast_len", "rfftfreq"]

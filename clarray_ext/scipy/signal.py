@@ -14,7 +14,7 @@ from ..routines.results import deliver
 from ..routines.signals import sliding_dot
 from ._names import host_name, routine
 
-__all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve"]
+__all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
 
 _PAD_MODES = {
     "fill": "constant",
@@ -89,6 +89,12 @@ def fftconvolve(in1: Any, in2: Any, mode: Any = "full", axes: Any = None) -> Any
     for axis, (n, m) in enumerate(zip(a.shape, full.shape, strict=True)):
         kept.setdefault(axis, slice((m - n) // 2, (m - n) // 2 + n) if mode == "same" else slice(None))
     return full[tuple(kept[axis] for axis in range(a.ndim))].copy()
+
+
+@routine("signal")
+def oaconvolve(in1: Any, in2: Any, mode: Any = "full", axes: Any = None) -> Any:
+    """See `scipy.signal.oaconvolve`. This is `fftconvolve`, whose results it shares."""
+    return fftconvolve(in1, in2, mode, axes)
 
 
 @routine("signal")

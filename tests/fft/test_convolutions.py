@@ -50,7 +50,7 @@ def test_by_fft(rng, mode):
     a, v = random_array(rng, (30, 41), "f4"), random_array(rng, (20, 18), "f4")
     for pair in ((a, v), (v, a)):
         agrees(calling("fftconvolve", mode), *pair, atol=1e-3)
-    agrees(calling("fftconvolve", mode, 1), a, v[:1], atol=1e-3)
+    agrees(calling("oaconvolve", mode, 1), a, v[:1], atol=1e-3)
     agrees(calling("fftconvolve", mode, 1), v[:1], a, atol=1e-3)
     agrees(calling("convolve", mode, "fft"), a[0].astype(int), v[0].astype(int))
 

@@ -190,6 +190,14 @@ def test_the_work_around_a_transform_costs_no_kernel_and_changes_no_bit(rng):
     assert error(apart, filtered(*hosts)) < 1e-6
 
 
+def test_changing_numbers_of_rows(rng):
+    """Enough of them that plans and tapes become general."""
+    x, weights = random_array(rng, (48, 40), "c8"), random_array(rng, 48 * 40, "f4")
+    for rows in range(18, 48):
+        check(lambda x, w: abs(np.fft.fft(x)).ravel() * w, x[:rows], weights[: 40 * rows])
+        check(lambda x: np.convolve(x[: 20 * len(x) // 40], x[:5]), weights[: 40 * rows])
+
+
 def test_an_epilogue_may_transpose_and_reshape(rng):
     x, weights = random_array(rng, (24, 40), "c8"), random_array(rng, 960, "f4")
     check(lambda x, w: abs(np.fft.fft(x)).ravel() * w, x, weights)
@@ -274,7 +282,9 @@ def test_scipys_functions_and_the_backend(rng, call):
 
 def test_scipys_other_names():
     x = np.arange(6.0)
-    assert cx.scipy.fft.next_fast_len(1021) == 1024
+    for target in (*range(130), 1021, 10**6 + 1, 10**12 + 1):
+        for real in (False, True):
+            assert cx.scipy.fft.next_fast_len(target, real) == scipy.fft.next_fast_len(target, real)
     with cx.options(fallback="ignore"), cx.profile() as profile:
         assert_same(cx.scipy.fft.dct(cx.asarray(x), 1), scipy.fft.dct(x, 1))
     assert len(profile.fallbacks) == 1

@@ -3,6 +3,8 @@
 from functools import lru_cache
 from math import ceil, isqrt, log
 
+from ...base.integers import ceil_div, next_power_of_two
+
 GENERAL_RADICES = (7, 5, 3, 8, 4, 2)  # that the general kernel has butterflies for
 LARGEST_COMPOSITE = 20  # radix of a fitted kernel, whose work-items hold a butterfly in registers
 
@@ -52,6 +54,19 @@ def first_step(n: int, longest: int) -> int:
     return min(factors, key=lambda factor: (factor > longest, round(abs(log(factor) - ideal), 9)))
 
 
+def next_product(least: int, odd_primes: tuple[int, ...]) -> int:
+    """The smallest number from `least` on that has no odd factors but these."""
+    odds = [1]
+    for prime in odd_primes:
+        for odd in odds:  # which takes in the new ones too
+            odds += [odd * prime] * (odd < least)
+    return min(_doubled_until(odd, least) for odd in odds)
+
+
 def padded_length(least: int) -> int:
     """A quick length for a convolution. There are four to an octave, so that kernels and tables recur."""
-    return min(odd << max(-(-least // odd) - 1, 1).bit_length() for odd in (1, 3, 5, 7))
+    return min(_doubled_until(2 * odd, least) for odd in (1, 3, 5, 7))
+
+
+def _doubled_until(start: int, least: int) -> int:
+    return start * next_power_of_two(ceil_div(least, start))
