@@ -1,4 +1,4 @@
-"""The counting skeleton, behind histograms and radix sorts."""
+"""The counting skeleton, behind histograms and portable radix sorts."""
 
 from functools import cache
 from math import prod

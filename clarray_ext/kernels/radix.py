@@ -27,7 +27,7 @@ from .spans import can_relay, group_size, share_out
 
 DIGITS = 256
 THREAD_BYTES = 64  # of keys that a GPU thread holds
-WARP_BYTES, WARP_CARGO_BYTES = 128, 96  # likewise where warps rank them; and if they carry something
+WIDE_BYTES, WIDE_CARGO_BYTES = 128, 96  # likewise in warps of 32, which have more registers; and with cargo
 LOOKS = 4  # earlier tiles whose notes a thread reads at a time
 RELAY_LIMIT = 2**29  # of a row's length. A note has 30 bits for its count
 
@@ -51,17 +51,18 @@ def _digit_op(key: DType) -> Op:
 
 def _plan(device: Device, rows: int, length: int, slot_bytes: int, carries: bool) -> _Plan:
     """The tile fits the local memory that radix.cl declares."""
-    by_warps = not device.is_cpu and warp_size(device.fast_forms) > 1 and device.group_size == DIGITS
-    by_warps = by_warps and device.local_memory >= DIGITS * (WARP_BYTES + 32)
+    warp = 1 if device.is_cpu else warp_size(device.fast_forms)
+    by_warps = warp > 1 and device.group_size == DIGITS and device.local_memory >= DIGITS * (WIDE_BYTES + 32)
+    is_wide = by_warps and warp == 32
     threads, items = group_size(device), THREAD_BYTES // slot_bytes
     while not device.is_cpu and threads * (THREAD_BYTES + 44) + 20 * DIGITS > device.local_memory:
         threads //= 2
-    most = WARP_BYTES // slot_bytes if by_warps else items
+    most = WIDE_BYTES // slot_bytes if is_wide else items
     if not device.is_cpu and length <= threads * most:
         items = next(n for n in range(4, most + 1, 4) if length <= threads * n)
         return _Plan(threads, items, by_warps, True, False, length, 1)
-    if by_warps and rows * length > 4 * device.compute_units * threads * most:
-        items = (WARP_CARGO_BYTES if carries else WARP_BYTES) // slot_bytes
+    if is_wide and rows * length > 4 * device.compute_units * threads * most:
+        items = (WIDE_CARGO_BYTES if carries else WIDE_BYTES) // slot_bytes
     tile = threads * items
     if by_warps and can_relay(device) and length < RELAY_LIMIT:
         return _Plan(threads, items, True, False, True, tile, ceil_div(length, tile))

@@ -44,7 +44,8 @@ def can_select(length: int, ranks: int) -> bool:
 def select_keys(keys: Keys, ranks: Node, nans: tuple[int, int] | None = None) -> Node:
     """In C order, the keys that sorting would put at `ranks` along the last axis.
 
-    `ranks` broadcasts to the keys' other axes. With `nan_keys`, a row that has a NaN gives only NaNs.
+    `ranks` broadcasts to the keys' other axes. Given the keys' `nans` (see `nan_keys`), a row with a NaN
+    gives only NaNs.
     """
     context, device, key = keys.node.context, keys.node.context.device, keys.node.dtype
     *outer, length = keys.node.shape
