@@ -20,9 +20,9 @@ from ...graph.node import Node
 from ...graph.record import index, produce
 from ..spans import group_size
 
-TILE = 32  # rows and columns of the result for one work-group
+TILE_ROWS, TILE_COLUMNS = 64, 32  # of the result, for one work-group
 PATCH = 8  # columns for neighbouring work-items: a whole sector of float32 results
-LOADS_IN_FLIGHT, MOST_AT_ONCE = 16, 4  # for a GPU thread; and the results that it works on to get there
+LOADS_IN_FLIGHT, MOST_AT_ONCE = 32, 4  # for a GPU thread; and the results that it works on to get there
 CPU_RUN = 1024  # results for one work-item, where they form no tiles
 
 
@@ -78,8 +78,10 @@ def _design(graph: Graph, spline: Spline, dtype: DType) -> Design:
     shape, source, position = graph.layout().shape, graph.layout(rank + 1).shape, graph.layout().dtype
     others, items = _other_axes(spline, source), group_size(device)
     cut = axes[-1] if others else len(shape) - 1  # channels go with the columns
-    if min(prod(shape[:cut]), prod(shape[cut:])) >= TILE // 2 and (device.is_cpu or items >= TILE):
-        tile_rows, tile_columns, across = TILE, TILE, min(items, TILE)
+    if min(prod(shape[:cut]), prod(shape[cut:])) >= TILE_COLUMNS // 2 and (
+        device.is_cpu or items >= TILE_COLUMNS
+    ):
+        tile_rows, tile_columns, across = TILE_ROWS, TILE_COLUMNS, min(items, TILE_COLUMNS)
     else:
         cut, tile_rows, tile_columns, across = 0, 1, CPU_RUN if device.is_cpu else items, items
     depth = 1

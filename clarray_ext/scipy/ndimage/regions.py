@@ -106,10 +106,9 @@ class Regions(NamedTuple):
 
     def sums(self, values: CLArray, dtype: DType) -> CLArray:
         """Integers are summed exactly, unless their total could overflow."""
-        numbers = self.numbers()
         is_wide = values.dtype.kind in "iu" and values.dtype.itemsize * 8 + values.size.bit_length() > 63
-        places = np.where((numbers >= 0) & (numbers < self.bins), numbers, self.bins)
-        return _tally(asarray(places), self.bins, values.astype(dtype) if is_wide else values).astype(dtype)
+        places = _at_most(self.numbers(), self.bins)
+        return _tally(places, self.bins, values.astype(dtype) if is_wide else values).astype(dtype)
 
     def least(self, keys: Sequence[CLArray]) -> list[CLArray]:
         """Each bin's least key, for arrays of uint32 or of uint64. An empty bin gets the dtype's largest."""
@@ -127,3 +126,8 @@ class Regions(NamedTuple):
             ]
         )
         return [high.astype(UINT64) << 32 | low for high, low in zip(highs, lows, strict=True)]
+
+
+def _at_most(numbers: CLArray, limit: int) -> CLArray:
+    """As unsigned, a negative number is beyond the limit too."""
+    return asarray(np.minimum(numbers.astype(f"u{numbers.itemsize}"), limit)).astype(numbers.dtype)
