@@ -17,4 +17,5 @@ def matmul(
     """
     if bias is None and activation is None and (keywords or not is_summed_exactly(a, b)):
         return _plain(a, b, **keywords) if out is None else _plain(a, b, out=out, **keywords)
-    return product(a, b, bias, activation, out, keywords)
+    target = out[0] if isinstance(out, tuple) and len(out) == 1 else out
+    return product(a, b, bias, activation, out=target, **keywords)

@@ -1,28 +1,63 @@
 """What the operators share: their way in, and the checks of their arguments."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast
 
 from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT32, FLOAT64, DType, is_float
 from ..base.layout import Shape
+from ..capture.signature import PLAIN
 from ..graph.node import Node
 from ..ndarray import dispatch
 from ..quant import QuantizedArray
+from ..quant.parts import Outline, split
 
 F = TypeVar("F", bound=Callable[..., Any])
 Operand: TypeAlias = CLArray | QuantizedArray
 
 
+@dataclass(frozen=True)
+class _Sealed:
+    """A quantized array's outline. Only calls that consist of arrays and plain values are replayed."""
+
+    outline: Outline
+
+
+PLAIN.add(_Sealed)
+
+
+def _taken_apart(x: Any) -> Any:
+    if not isinstance(x, QuantizedArray):
+        return x
+    outline, parts = split(x)
+    return _Sealed(outline), *parts
+
+
+def _joined(x: Any) -> Any:
+    return x[0].outline.join(iter(x[1:])) if type(x) is tuple and x and type(x[0]) is _Sealed else x
+
+
 def routine(function: F) -> F:
-    """Run an operator as NumPy's functions run: in its operands' context, and replayed if it comes again."""
-    dispatch.implements(function, fallback=False)(function)
+    """Run an operator as NumPy's functions run: in its operands' context, and replayed if it comes again.
+
+    If its result is quantized, that is the keyword `out`.
+    """
+
+    @wraps(function)
+    def on_parts(*args: Any, **kwargs: Any) -> Any:
+        result = function(*map(_joined, args), **{name: _joined(x) for name, x in kwargs.items()})
+        return None if isinstance(result, QuantizedArray) else result
+
+    dispatch.implements(on_parts, fallback=False)(on_parts)
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         contexts = (x.context for x in (*args, *kwargs.values()) if isinstance(x, Operand))
-        return dispatch.run(function, args, kwargs, next(contexts, None))
+        keywords = {name: _taken_apart(x) for name, x in kwargs.items()}
+        result = dispatch.run(on_parts, tuple(map(_taken_apart, args)), keywords, next(contexts, None))
+        return kwargs["out"] if result is None else result
 
     return cast(F, call)
 

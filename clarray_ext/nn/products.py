@@ -22,10 +22,10 @@ def is_summed_exactly(a: Any, b: Any) -> bool:
 
 
 @routine
-def product(a: Any, b: Any, bias: Any, activation: Any, out: Any, keywords: dict[str, Any]) -> Any:
+def product(a: Any, b: Any, bias: Any, activation: Any, *, out: Any, **keywords: Any) -> Any:
     a, b, activation = as_operand(a), as_operand(b), as_activation(activation)
     bias, shape = None if bias is None else as_operand(bias), _result_shape(a.shape, b.shape)
-    check_out(out := out[0] if isinstance(out, tuple) and len(out) == 1 else out, shape)
+    check_out(out, shape)
     if bias is not None and not broadcasts_to(bias.shape, shape):
         raise ValueError(f"a bias of shape {bias.shape} does not broadcast to the product's shape, {shape}")
     if keywords or not is_summed_exactly(a, b):

@@ -43,6 +43,7 @@ def operands(rng, q, k, value_depth=None, dtype="f4"):
     [
         ("f4", (2, 70, 32), (2, 70, 32), None, {"causal": True}),
         ("f4", (2, 4, 9, 19), (1, 2, 75, 19), 7, {"causal": True, "length": 70, "scale": -0.3}),
+        ("f8", (3, 35, 6), (3, 67, 6), 20, {"causal": True, "length": 30}),
         ("f2", (2, 40, 64), (1, 130, 64), None, {}),
         (bfloat16, (50, 24), (45, 24), 40, {"causal": True}),
     ],
@@ -86,7 +87,6 @@ def test_masks(skeleton, rng, kind):  # noqa: F811
 def test_decoding_against_a_quantized_cache_is_one_kernel(rng, scheme):
     q, *cache = operands(rng, (4, 1, 32), (2, 300, 32))
     k, v = (cx.quantize(x, scheme, block_size=32).wait() for x in cache)
-    captures = []
 
     def plain(q, position):
         return attention(q * 2, k, v, length=position + 1, causal=True)
@@ -98,8 +98,7 @@ def test_decoding_against_a_quantized_cache_is_one_kernel(rng, scheme):
         assert len(profile.kernels) == 1
         check(result, definition(q * 2, k.get(), v.get(), length=position + 1))
         assert_same(result, plain(query, position).get())
-        captures.append(step._tapes)
-    assert len(captures[-1]) == 1
+    assert len(step._tapes) == 1
     with pytest.raises(ValueError, match="length is 301"):
         step(query, 300)
 

@@ -82,7 +82,7 @@ def test_other_operands_mean_their_real_values(rng):
     qx = cx.quantize(x, axis=1)
     for a, scheme in ((x, "q4_0"), (qx, "qsymm8")):
         w = cx.quantize(rng.standard_normal((10, 64)), scheme)
-        expected = np.tanh(np.asarray(a) @ w.get().T / 1 + bias)
+        expected = np.tanh(np.asarray(a) @ w.get().T + bias)
         np.testing.assert_allclose(cx.matmul(a, w.T, bias=bias, activation="tanh").get(), expected, atol=2e-5)
     out = cx.quantize(x[:, :10], axis=0)
     np.testing.assert_allclose(
@@ -107,6 +107,17 @@ def test_numpys_call_is_as_it_was(rng):
     out = cx.zeros((5, 8), "i2")
     assert cx.matmul(a, b, out) is out
     assert_same(out, (a @ b).astype("i2"))
+
+
+def test_calls_that_come_again(rng):
+    """They are replayed. One output has given parameters, and the other calibrates its own."""
+    _, w = affine(rng, (16, 16), "i1", 1)
+    outs = output((8, 16), "u1", 2, 100), cx.quantize(np.ones((8, 16)), "qsymm16")
+    for scale in (0.01,) * 5 + (0.02,):
+        x = cx.QuantizedArray(random_array(rng, (8, 16), "u1"), scale, 128)
+        for out in outs:
+            assert cx.matmul(x, w, out=out) is out
+            assert np.abs(out.get() - x.get() @ w.get()).max() < 0.51 * float(out.scale)
 
 
 def test_under_jit(rng):

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -23,7 +24,6 @@ def run(rng):
         with claiming(SIMULATED_BYTES):
             a, b = (cx.QuantizedArray(rng.integers(0, 255, (n, 21), "u1"), 1, 5) for n in (7, 18))
             cx.matmul(a, b.T).get()
-    else:
-        with claiming(SIMULATED_MATRICES):
-            q, k = (rng.standard_normal((n, 8)).astype("f2") for n in (17, 9))
-            cx.nn.attention(q, k, k, causal=True).get()
+    with claiming(SIMULATED_MATRICES) if not cx.current_context().device.is_cpu else nullcontext():
+        q, k = (rng.standard_normal((n, 8)).astype("f2") for n in (17, 9))
+        cx.nn.attention(q, k, k, causal=True).get()

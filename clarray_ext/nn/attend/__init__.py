@@ -7,7 +7,7 @@ from ...codegen.design import Design
 from ...codegen.structure import Graph
 from ...graph.launcher import launch, new_result
 from ...graph.node import Node
-from . import dots, tensor
+from . import dots, lanes, tensor
 from .problem import Problem
 
 MAX_DEPTH = 1024  # a query and a result then fit the smallest local memory
@@ -22,4 +22,4 @@ def attend(layout: Layout, operands: Sequence[Node], scale: float, length: int, 
 
 def _design(graph: Graph, result: Layout, length: int, first_sees: int) -> Design:
     problem = Problem(graph, result, length, first_sees)
-    return (tensor if tensor.suits(problem) else dots).design(problem)
+    return (tensor if tensor.suits(problem) else lanes if lanes.suits(problem) else dots).design(problem)

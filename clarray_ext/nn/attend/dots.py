@@ -1,4 +1,4 @@
-"""The design of attention by multiply-adds: for single tokens, and where there are no matrix instructions."""
+"""The design of attention by multiply-adds: for single tokens, and for whatever suits no other."""
 
 from ...base.dtypes import FLOAT32
 from ...base.integers import ceil_div, next_power_of_two

@@ -40,6 +40,7 @@ INLINE real_t masked(PARAMETERS, real_t score, query asking, index_t key) {
 #define AVERAGE(total, weight) ((weight) == 0 ? 0 : (total) / (weight))
 
 // A vector of an operand's row, with zeros past its `size`. WHOLE: depths are multiples of LANES.
+// EXACT: no vector starts past the end.
 #define DEFINE_FETCH(name, load, size) \
 INLINE staged_v name(PARAMETERS, index_t head, index_t time, index_t column) { \
     if (!EXACT && column >= size) return 0; \
