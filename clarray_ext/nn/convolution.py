@@ -132,7 +132,8 @@ def _product(
     x = x.arranged(lambda part: windows if part is x.codes else part.reshape((1,) * windows.ndim))
     w = w._replace(codes=_in_c_order(w.codes.transpose(0, 2, 3, 1)))
     w = w.arranged(lambda part: part.reshape(min(groups, len(part)), 1, 1, 1, -1, *part.shape[1:]))
-    filters_are_rows = not channels_last and prod(geometry.size) == 1  # pixels then lie together throughout
+    # A CPU would lose more by transposing the windows than it does by transposing the result.
+    filters_are_rows = not channels_last and (not windows.device.is_cpu or prod(geometry.size) == 1)
     if filters_are_rows:
         x, w = (y.arranged(lambda part: part.transpose(0, 4, 1, 2, 3, 5, 6, 7)) for y in (w, x))
     sums = exact_sums(x, w, 3) if dtype.kind == "i" else contract(x.codes, w.codes, 3, dtype)

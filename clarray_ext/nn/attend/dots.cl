@@ -20,33 +20,66 @@ INLINE row_v plus(row_v x, row_v y) { return x + y; }
 DEFINE_COLLECTIVES(peaks, higher)
 DEFINE_COLLECTIVES(row_v, plus)
 
-INLINE real_t add_lanes(staged_v x) {
-    union { staged_v whole; four_v parts[LANES / 4]; } both = {x};
-    four_v sum = both.parts[0];
-    UNROLL for (int n = 1; n < LANES / 4; n++) sum += both.parts[n];
+#if IS_CPU
+typedef staged_v partial;
+#define ADD_PRODUCTS fma
+INLINE real_t add_up(partial x) {
+    union { staged_v whole; four_v parts[4]; } both = {x};
+    four_v sum = (both.parts[0] + both.parts[1]) + (both.parts[2] + both.parts[3]);
     return (sum.s0 + sum.s2) + (sum.s1 + sum.s3);
 }
+#else
+typedef real_t partial;
+#define add_up(x) (x)
+INLINE partial ADD_PRODUCTS(staged_v x, staged_v y, partial sum) {
+    real_t xs[LANES], ys[LANES];
+    staged_unpack(x, xs);
+    staged_unpack(y, ys);
+    UNROLL EACH(LANES) sum = fma(xs[lane], ys[lane], sum);
+    return sum;
+}
+#endif
 
-INLINE row_v find_scores(PARAMETERS, job at, local const staged_v *asked, local const query *asking, index_t key) {
-    staged_v sums[HEIGHT];
-    EACH_ROW sums[r] = 0;
+// Within a warp, TEAM neighbours read all their keys together, in wider runs of memory. They must all make the call.
+#define TEAM (WARP > 1 && BATCH % 4 == 0 && KEY_VECTORS % 4 == 0 ? 4 : 1)
+#define EACH_KEY UNROLL for (int t = 0; t < TEAM; t++)
+#define EACH_PART UNROLL EACH(BATCH / TEAM) if (KEY_VECTORS % BATCH == 0 || start + lane * TEAM < KEY_VECTORS)
+
+INLINE row_v find_scores(PARAMETERS, job at, local const staged_v *asked, local const query *asking, index_t key, index_t end) {
+    uint me = get_local_id(0), member = me % TEAM;
+    partial sums[TEAM][HEIGHT];
+    EACH_KEY EACH_ROW sums[t][r] = 0;
     _Pragma("nounroll") for (int start = 0; start < KEY_VECTORS; start += BATCH) {
-        staged_v parts[BATCH];
-#define EACH_PART UNROLL EACH(BATCH) if (KEY_VECTORS % BATCH == 0 || start + lane < KEY_VECTORS)
-        EACH_PART parts[lane] = fetch_key(ARGUMENTS, at.matrix, key, (start + lane) * LANES);
-        EACH_PART { EACH_ROW sums[r] = fma(asked[r * KEY_VECTORS + start + lane], parts[lane], sums[r]); }
+        staged_v parts[TEAM][BATCH / TEAM];
+        EACH_KEY EACH_PART
+            parts[t][lane] = fetch_key(ARGUMENTS, at.matrix, min(key - (index_t)member + t, end - 1), (start + lane * TEAM + member) * LANES);
+        EACH_PART {
+            EACH_ROW EACH_KEY sums[t][r] = ADD_PRODUCTS(asked[r * KEY_VECTORS + start + lane * TEAM + member], parts[t][lane], sums[t][r]);
+        }
     }
     real_t scores[HEIGHT];
-    EACH_ROW scores[r] = masked(ARGUMENTS, add_lanes(sums[r]) * scale, asking[r], key);
+    EACH_KEY {
+        real_t parts[HEIGHT];
+        EACH_ROW parts[r] = add_up(sums[t][r]);
+        row_v total = row_pack(parts);
+        UNROLL for (uint gap = 1; gap < TEAM; gap *= 2) total += warp_value(total, (me ^ gap) % WARP);
+        if (t == 0 || t == member) row_unpack(total, scores);
+    }
+    EACH_ROW scores[r] = masked(ARGUMENTS, scores[r] * scale, asking[r], key);
     return row_pack(scores);
 }
 
 #if MEETS
-// Only atomics are coherent between work-groups. A note is a row's totals, and then its peak and its weight.
+// On most devices only atomics are coherent between work-groups.
+// A note is a row's totals, and then its peak and its weight.
 #define NOTE(split, r) ((global uint *)board + TICKETS + (((split) * matrices + at.matrix) * rows + at.top + (r)) * (WIDTH + 2))
-#define IN_FLIGHT 16
+#define IN_FLIGHT 32
 #define POST(address, value) atomic_xchg(address, as_uint(value))
+#if HAS_FORWARD_PROGRESS
+#define COLLECT(address) (*(volatile global float *)(address))
+#else
 #define COLLECT(address) as_float(atomic_or(address, 0))
+#endif
 
 INLINE void combine_splits(PARAMETERS, job at, local const query *asking, local float *shares) {
     local float *weights = shares + HEIGHT * MAX_SPLITS;
@@ -56,20 +89,23 @@ INLINE void combine_splits(PARAMETERS, job at, local const query *asking, local 
         weights[n] = COLLECT(NOTE(n / HEIGHT, n % HEIGHT) + WIDTH + 1);
     }
     SYNC();
+    uint row = get_local_id(0);
+    if (row < HEIGHT && at.top + row < rows) {
+        float peak = -INFINITY, weight = 0;
+        for (uint n = row; n < HEIGHT * splits; n += HEIGHT) peak = fmax(peak, shares[n]);
+        for (uint n = row; n < HEIGHT * splits; n += HEIGHT) weight = fma(shares[n] = exp(shares[n] - LEVEL(peak)), weights[n], weight);
+        weights[row] = weight;
+    }
+    SYNC();
     EACH_RESULT {
         uint r = n / WIDTH;
-        float peak = -INFINITY, total = 0, weight = 0;
-        for (index_t split = 0; split < splits; split++) peak = fmax(peak, shares[split * HEIGHT + r]);
+        float total = 0;
         for (index_t first = 0; first < splits; first += IN_FLIGHT) {
             float parts[IN_FLIGHT];
             UNROLL EACH(IN_FLIGHT) parts[lane] = first + lane < splits ? COLLECT(NOTE(first + lane, r) + n % WIDTH) : 0;
-            UNROLL EACH(IN_FLIGHT) if (first + lane < splits) {
-                float share = exp(shares[(first + lane) * HEIGHT + r] - LEVEL(peak));
-                total = fma(share, parts[lane], total);
-                weight = fma(share, weights[(first + lane) * HEIGHT + r], weight);
-            }
+            UNROLL EACH(IN_FLIGHT) if (first + lane < splits) total = fma(shares[(first + lane) * HEIGHT + r], parts[lane], total);
         }
-        result_write(out, result_at(ARGUMENTS, asking[r], n % WIDTH), AVERAGE(total, weight));
+        result_write(out, result_at(ARGUMENTS, asking[r], n % WIDTH), AVERAGE(total, weights[r]));
     }
 }
 #endif
@@ -95,8 +131,8 @@ KERNEL {
     for (index_t first = at.split * TILE; first < end; first += splits * TILE) {
         uint count = min(end - first, (index_t)TILE);
         peaks highest = {peak};
-        for (uint n = me; n < count; n += GROUP_SIZE) {
-            row_v scores = find_scores(ARGUMENTS, at, vectors, asking, first + n);
+        for (uint n = me; n < (TEAM > 1 ? TILE : count); n += GROUP_SIZE) {
+            row_v scores = find_scores(ARGUMENTS, at, vectors, asking, first + n, end);
             weights[n] = scores;
             highest.rows = fmax(highest.rows, scores);
         }

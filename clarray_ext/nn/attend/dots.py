@@ -26,13 +26,17 @@ def design(problem: Problem) -> Design:
     height = next(n for n in HEIGHTS if n >= problem.rows or n == HEIGHTS[-1])
     reads = ceil_div(problem.rows, height)
     flows = problem.flow(Q, real), problem.flow(K, real, reads), problem.flow(V, real, reads)
-    lanes = MAX_LANES if device.is_cpu else 8 if flows[K].widest < 4 and height < HEIGHTS[-1] else 4
+    is_narrow = flows[K].widest < 4 and height < HEIGHTS[-1]
+    lanes = MAX_LANES if device.is_cpu else 8 if is_narrow else 4
     depths = pin(problem.depth), pin(problem.value_depth)
     key_vectors, value_vectors = ceil_div(depths[0], lanes), next_power_of_two(ceil_div(depths[1], lanes))
+    whole = depths[0] % lanes == depths[1] % lanes == 0
     sums = ceil_div(value_vectors, group_size) * lanes
-    row_bytes = (max(key_vectors, value_vectors, group_size) * lanes + tile + group_size) * real.itemsize
+    row_bytes = (
+        max(key_vectors, value_vectors, group_size) * lanes + tile + group_size + 2 * MAX_SPLITS
+    ) * real.itemsize
     most_sums = CPU_SUMS if device.is_cpu else GPU_SUMS
-    while height > 1 and (height * sums > most_sums or 4 * height * row_bytes > 3 * device.local_memory):
+    while height > 1 and (height * sums > most_sums or 8 * height * row_bytes > 7 * device.local_memory):
         height //= 2
 
     groups = problem.matrices * ceil_div(problem.rows, height)
@@ -56,11 +60,11 @@ def design(problem: Problem) -> Design:
         sizes={"splits": splits},
         defines={
             "TILE": tile,
-            "BATCH": 1 if device.is_cpu else BATCH,
+            "BATCH": BATCH if whole and not device.is_cpu else 1,
             "LANES": lanes,
             "KEY_VECTORS": key_vectors,
             "VALUE_VECTORS": value_vectors,
-            "WHOLE": int(depths[0] % lanes == depths[1] % lanes == 0),
+            "WHOLE": int(whole),
             "EXACT": int(depths[1] == value_vectors * lanes),
             "MEETS": int(meets),
             "MAX_SPLITS": MAX_SPLITS,
