@@ -74,6 +74,7 @@ def finish_exact(sums: CLArray, scale: Any, bias: Operand | None, activation: Ac
             sums, bias = sums + codes * in_step, real_values(bias) * ~in_step
         elif in_step:
             sums, bias = sums + codes, None
+    bias = None if bias is None else real_values(bias).astype(FLOAT32, "K", "same_kind", copy=False)
     if (bounds := clamp_bounds(activation)) and _takes_steps(out):
         _write_steps(sums, scale, bias, bounds, out)
         return out
@@ -93,7 +94,7 @@ def _takes_steps(out: Any) -> bool:
 
 
 def _write_steps(
-    sums: CLArray, scale: Any, bias: Operand | None, bounds: tuple[float, float], out: QuantizedArray
+    sums: CLArray, scale: Any, bias: CLArray | None, bounds: tuple[float, float], out: QuantizedArray
 ) -> None:
     """One multiplier takes the sums to steps of the output, so that ties fall as in ONNX Runtime."""
     out._store.check_writeable(out._window)
@@ -102,7 +103,7 @@ def _write_steps(
     multiplier = scale / step
     steps = unrounded = sums.astype(FLOAT32) * multiplier
     if bias is not None:
-        steps = steps + real_values(bias).astype(FLOAT32, copy=False) * (1 / step)
+        steps = steps + bias * (1 / step)
     least, most = (end - int(zero_point) for end in int_range(codes.dtype))
     low, high = (derive(_within, bound / step, least, most) for bound in bounds)
     if codes.dtype != INT32:

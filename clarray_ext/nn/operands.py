@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeAlias, TypeVar, cast
 
 from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT32, FLOAT64, DType, is_float
 from ..base.layout import Shape
+from ..base.options import call_with, checks_floats
 from ..capture.signature import PLAIN
 from ..graph.node import Node
 from ..ndarray import dispatch
@@ -54,6 +55,8 @@ def routine(function: F) -> F:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if checks_floats():  # that takes a NumPy function, to repeat a suspect call on the host
+            return call_with({}, partial(call, *args, **kwargs))
         contexts = (x.context for x in (*args, *kwargs.values()) if isinstance(x, Operand))
         keywords = {name: _taken_apart(x) for name, x in kwargs.items()}
         result = dispatch.run(on_parts, tuple(map(_taken_apart, args)), keywords, next(contexts, None))

@@ -6,7 +6,9 @@ import numpy as np
 
 from ..array import CLArray
 from ..base.layout import Shape, broadcast_shapes
+from ..base.tracing import peek
 from ..quant import QuantizedArray
+from ..routines.creation import full
 from .affine import Affine, exact_sums, is_affine_bytes, product_scale, without_summed
 from .finishing import as_activation, check_out, check_real_bias, finish, finish_exact
 from .operands import as_operand, broadcasts_to, routine
@@ -24,6 +26,8 @@ def is_summed_exactly(a: Any, b: Any) -> bool:
 @routine
 def product(a: Any, b: Any, bias: Any, activation: Any, *, out: Any, **keywords: Any) -> Any:
     a, b, activation = as_operand(a), as_operand(b), as_activation(activation)
+    if isinstance(bias, int | float) and not isinstance(bias, np.generic):  # it takes the product's dtype
+        bias = full((), bias, np.result_type(a.dtype, b.dtype, peek(bias)))
     bias, shape = None if bias is None else as_operand(bias), _result_shape(a.shape, b.shape)
     check_out(out, shape)
     if bias is not None and not broadcasts_to(bias.shape, shape):

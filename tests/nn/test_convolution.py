@@ -197,3 +197,29 @@ def test_pooling_errors():
         pool2d(np.ones((1, 1, 4, 4)), "sum", 2, layout="NCHW")
     with pytest.raises(ValueError, match="smaller than the window"):
         pool2d(np.ones((1, 1, 4, 4)), "max", 2, padding=2, layout="NCHW")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_geometries(seed):
+    """Sizes are arguments, so each set of channels builds few kernels."""
+    rng = np.random.default_rng(seed)
+    groups, channels, filters = [(1, 5, 7), (2, 3, 1), (3, 1, 2)][seed % 3]
+    layout = ["NCHW", "NHWC"][seed % 2]
+    for _ in range(3):
+        size, strides, dilations = rng.integers(1, (5, 4, 3), (2, 3)).T.tolist()
+        image = rng.integers(7, 40, 2).tolist()
+        attributes = {
+            "strides": strides,
+            "dilations": dilations,
+            "pads": rng.integers(0, 4, 4).tolist(),
+            "group": groups,
+        }
+        (x, *x_parameters), _ = affine(rng, (2, groups * channels, *image), "u1")
+        (w, w_scale, w_zero), qw = affine(rng, (groups * filters, channels, *size), "u1")
+        steps, scale = rng.integers(-999, 999, len(w), "i4"), x_parameters[0] * w_scale
+        expected = (
+            onnx("ConvInteger", x, w, x_parameters[1], w_zero, **attributes) + steps[:, None, None]
+        ).astype("f4")
+        qx, bias = cx.QuantizedArray(arranged(x, layout), *x_parameters), cx.QuantizedArray(steps, scale)
+        result = conv2d(qx, qw, bias, layout=layout, **keywords(attributes))
+        assert_same(result, arranged(expected * scale, layout), str(attributes))

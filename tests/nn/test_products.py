@@ -100,6 +100,15 @@ def test_floats_are_one_kernel_and_ignore_the_options_around(rng):
     assert len(profile.kernels) == 1
 
 
+def test_a_python_bias_keeps_the_dtype_and_errstate_does_not_apply():
+    a = np.full((2, 3), 2, "f2")
+    qa = cx.QuantizedArray(a.astype("u1"), 1)
+    with np.errstate(all="raise"):
+        assert_same(cx.matmul(a, a.T, bias=0.5), np.full((2, 2), 12.5, "f2"))
+        assert_same(cx.matmul(qa, qa.T, bias=np.ones(2)), np.full((2, 2), 13, "f4"))
+        assert_same(cx.matmul(qa, qa.T, out=output((2, 2), "u1", 2, 1)).codes, np.full((2, 2), 7, "u1"))
+
+
 def test_numpys_call_is_as_it_was(rng):
     a, b = random_array(rng, (5, 9), "i1"), random_array(rng, (9, 8), "i1")
     assert_same(cx.matmul(a, b), a @ b)
