@@ -3,7 +3,8 @@
 //
 // PLANAR: the lanes run along a row of pixels, and x is read by its place in the plane. Otherwise they run along the
 // channels, which follow the width.
-// TAPS_DOWN, TAPS_ACROSS: the window's size, as a constant where that is small.
+// TAPS_DOWN, TAPS_ACROSS: the window's size, each as a constant where that is small.
+// SHARED_STEP: the stride down, if that is small and the rows of results share the pixels that they read.
 // AVERAGES: divide by the number of pixels inside the image.
 
 #define EACH_ROW UNROLL for (int r = 0; r < RUN; r++)
@@ -38,29 +39,35 @@ INLINE sum_v fetch(PARAMETERS, index_t outer, index_t row, index_t column, index
 }
 #endif
 
+INLINE sum_v pixel_at(PARAMETERS, index_t outer, index_t row, index_t column, index_t inner) {
+    sum_v pixel = fetch(ARGUMENTS, outer, clamp(row, (index_t)0, height - 1), column, inner);
+    pixel = IS_PIXEL(column) ? pixel : sum_splat(START);
+    return INSIDE(row, height) ? pixel : sum_splat(START);
+}
+
 INLINE void combine_windows(PARAMETERS, index_t outer, index_t top, index_t across, index_t inner) {
     index_t i = PLANAR ? across : inner, left = across * step_across - before_across;
     bool full = WHOLE || i + LANES <= (PLANAR ? results_across : inners);
     sum_v sums[RUN], counted = 0;
     EACH_ROW sums[r] = sum_splat(START);
-    for (index_t dx = 0; dx < TAPS_ACROSS; dx++) counted += TAPS_INSIDE(left + dx * gap_across);
-    UNROLL_TAPS for (index_t dy = 0; dy < TAPS_DOWN; dy++) {
-        UNROLL_TAPS for (index_t dx = 0; dx < TAPS_ACROSS; dx++) {
-            index_t column = left + dx * gap_across;
+    UNROLL_TAPS for (index_t dx = 0; dx < TAPS_ACROSS; dx++) {
+        index_t column = left + dx * gap_across, first = top * step_down - before_down;
+        counted += TAPS_INSIDE(column);
+#if SHARED_STEP
+        sum_v pixels[(RUN - 1) * SHARED_STEP + TAPS_DOWN];
+        UNROLL EACH((RUN - 1) * SHARED_STEP + TAPS_DOWN) pixels[lane] = pixel_at(ARGUMENTS, outer, first + lane, column, inner);
+#define PIXEL(r, dy) pixels[(r) * SHARED_STEP + (dy)]
+        UNROLL
+#else
+#define PIXEL(r, dy) pixel_at(ARGUMENTS, outer, first + (r) * step_down + (dy) * gap_down, column, inner)
+#endif
+        for (index_t dy = 0; dy < TAPS_DOWN; dy++) {
 #if WEIGHTED
             sum_v weight = w_load(outer, dy, dx, inner, PLANAR || full).v0;
-#endif
-            EACH_ROW {
-                index_t row = (top + r) * step_down - before_down + dy * gap_down;
-                sum_v pixel = fetch(ARGUMENTS, outer, clamp(row, (index_t)0, height - 1), column, inner);
-                pixel = IS_PIXEL(column) ? pixel : sum_splat(START);
-                pixel = INSIDE(row, height) ? pixel : sum_splat(START);
-#if WEIGHTED
-                sums[r] = combine(pixel, weight, sums[r]);
+            EACH_ROW sums[r] = combine(PIXEL(r, dy), weight, sums[r]);
 #else
-                sums[r] = combine(sums[r], pixel);
+            EACH_ROW sums[r] = combine(sums[r], PIXEL(r, dy));
 #endif
-            }
         }
     }
     // Sums move up to the first, so that the epilogue's code stands once and they stay in registers.

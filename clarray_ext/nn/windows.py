@@ -23,8 +23,9 @@ from ..ufuncs.table import ROWS
 from .geometry import Geometry
 
 WEIGHTED, MAXIMUM, SUM, AVERAGE = "depthwise", "max_pool", "sum_pool", "mean_pool"
-RUN = 4  # rows of results for one work-item
+CPU_RUN, GPU_RUN = 8, 4  # rows of results for one work-item
 MOST_UNROLLED = 9  # taps
+MOST_SHARED = 7  # the height of a window whose rows of pixels are kept in registers
 
 
 class _Detail(NamedTuple):
@@ -88,7 +89,8 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
     loaders += [make_loader("w", flow, groups, 1 if is_planar else lanes, device) for flow in weights]
     loaders.append(epilogue.loader(lanes, device))
 
-    vectors, bands = ceil_div(length, lanes), ceil_div(down, RUN)
+    run = 1 if down == 1 else CPU_RUN if device.is_cpu else GPU_RUN
+    vectors, bands = ceil_div(length, lanes), ceil_div(down, run)
     row_items = vectors if is_planar else across * vectors
     sizes = {"outers": outers, "inners": inners, "vectors": vectors, "bands": bands, "row_items": row_items}
     sizes |= {"height": image[0], "width": image[1], "results_down": down, "results_across": across}
@@ -102,14 +104,16 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         sizes |= {f"{name}_down": pair[0], f"{name}_across": pair[1]}
     sizes["largest_index"] = max(geometry.padded(image)) + MAX_LANES * max(geometry.stride)
     group_size, is_small = 1 if device.is_cpu else device.group_size, taps <= MOST_UNROLLED
+    shares = geometry.size[0] <= MOST_SHARED and geometry.stride[0] <= 2 and geometry.dilation[0] == 1
     combine, start = _combining(function, dtype)
     defines: dict[str, Any] = {
-        "RUN": RUN,
+        "RUN": run,
         "LANES": lanes,
         "PLANAR": int(is_planar),
         "STEP": geometry.stride[1] if is_planar and lanes > 1 else 0,
         "WHOLE": int(length % lanes == 0),
-        "TAPS_DOWN": f"(index_t){geometry.size[0]}" if is_small else "taps_down",
+        "TAPS_DOWN": f"(index_t){geometry.size[0]}" if shares else "taps_down",
+        "SHARED_STEP": geometry.stride[0] * shares,
         "TAPS_ACROSS": f"(index_t){geometry.size[1]}" if is_small else "taps_across",
         "UNROLL_TAPS": "UNROLL" if is_small and not device.is_cpu else "",
         "WEIGHTED": int(function == WEIGHTED),

@@ -35,7 +35,7 @@ def design(problem: Problem) -> Design:
     row_bytes = (
         max(key_vectors, value_vectors, group_size) * lanes + tile + group_size + 2 * MAX_SPLITS
     ) * real.itemsize
-    most_sums = CPU_SUMS if device.is_cpu else GPU_SUMS
+    most_sums = CPU_SUMS if device.is_cpu else GPU_SUMS // (1 + is_narrow)
     while height > 1 and (height * sums > most_sums or 8 * height * row_bytes > 7 * device.local_memory):
         height //= 2
 
