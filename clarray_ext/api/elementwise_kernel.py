@@ -1,6 +1,6 @@
 """`cx.ElementwiseKernel`: the user's statements for one element, as operations that fuse like our own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -57,7 +57,10 @@ class ElementwiseKernel(UserKernel):
 
     def __call__(self, *args: Any, size: int | None = None, block_size: int | None = None) -> Any:
         """Outputs may follow the inputs. `size` counts the elements if every array is raw."""
-        context, inputs, outs = self._take(args)
+        return self._call(args, {} if size is None else {"size": size})
+
+    def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any], context: Context) -> Any:
+        (inputs, outs), size = self._take(args, context), kwargs.get("size")
         shape = self._shape([*inputs, *outs], size)
         self._check_shape(outs, shape)
         variant = self._variant(context, inputs, outs, _Variant)
@@ -156,7 +159,7 @@ class _Variant:
             located(label, texts[label]) for label in ("loop_prep", "operation")
         )
         function = Function([*inputs, *self._sizes.variables], outputs, body)
-        unit = Unit(letters(types), texts["preamble"], [function], context.device.float64)
+        unit = Unit(letters(types), texts["preamble"], [function])
         read = [v for v in outputs if preamble.macros or not statements.surely_sets(v.name)]
         self.caller, self.read_count = Caller(kernel.name, unit, 0, read, unit.text.cost), len(read)
         if kernel._has_raw_output:

@@ -14,6 +14,7 @@ from ..array import CLArray
 from ..base.dtypes import FLOAT16, SUPPORTED, DType, c_type, is_narrow, real_dtype, scalar_converter
 from ..base.tracing import derive, peek
 from ..base.variants import remember
+from ..capture import routines
 from ..cl.context import Context
 from ..cl.memory import Buffer
 from ..cl.programs import ProgramCache
@@ -49,7 +50,10 @@ class RawKernel:
         """
         if not isinstance(args, tuple | list):
             raise TypeError(f"args must be a tuple, not {type(args).__name__}")
-        context = context_of(args)
+        routines.call(RawKernel._run, self, (*args, global_size, local_size), {}, context_of(args))
+
+    def _run(self, given: Sequence[Any], _: Any, context: Context) -> None:
+        *args, global_size, local_size = given
         program = self._program(context)
         if len(args) != len(program.arguments):
             raise TypeError(f"{self.name} takes {len(program.arguments)} arguments, not {len(args)}")

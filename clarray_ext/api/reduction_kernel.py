@@ -1,6 +1,6 @@
 """`cx.ReductionKernel`: the user's map and final map as operations, around our reduction with their merge."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -74,7 +74,10 @@ class ReductionKernel(UserKernel):
             if len(args) > self.nin:
                 raise TypeError("cannot specify 'out' as both a positional and keyword argument")
             args += out if isinstance(out, tuple) else (out,)
-        context, inputs, outs = self._take(args)
+        return self._call(args, {"axis": axis, "keepdims": keepdims} if keepdims or axis is not None else {})
+
+    def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any], context: Context) -> Any:
+        (inputs, outs), axis, keepdims = self._take(args, context), kwargs.get("axis"), kwargs.get("keepdims")
         shapes = [
             x.shape for p, x in zip(self.in_params, inputs, strict=True) if type(x) is Node and not p.is_raw
         ]
@@ -165,7 +168,7 @@ class _Variant:
                 self.sizes.statements + located("post_map_expr", texts["post_map_expr"]),
             ),
         ]
-        unit, name = Unit(letters(types), texts["preamble"], functions, context.device.float64), kernel.name
+        unit, name = Unit(letters(types), texts["preamble"], functions), kernel.name
         helpers_cost = preamble.cost - 1
         start, merge = Caller(name, unit, 0, (), 1).output(), Caller(name, unit, 2, (), 1).output()
         self.map = Caller(name, unit, 1, (), map_text.cost + helpers_cost)

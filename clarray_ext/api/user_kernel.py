@@ -1,6 +1,7 @@
 """What ElementwiseKernel and ReductionKernel share: their parameters, and how a call is matched to them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ..array import CLArray
@@ -9,12 +10,13 @@ from ..base.errors import BuildError
 from ..base.layout import Shape, dense
 from ..base.tracing import peek
 from ..base.variants import remember
+from ..capture import routines
 from ..cl.context import Context
 from ..graph.node import Node
 from ..graph.record import convert
 from ..graph.write import check_writeable, write
 from ..ufuncs.custom.parameters import bind_types, parse
-from ..ufuncs.custom.text import Text
+from ..ufuncs.custom.text import LOOP_COST, Text
 from ..ufuncs.operands import as_operand, context_of
 
 T = TypeVar("T")
@@ -42,20 +44,34 @@ class UserKernel:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}({self._key[0]}) -> ({self._key[1]})>"
 
-    def _take(self, args: Sequence[Any]) -> tuple[Context, list[Any], Sequence[CLArray]]:
+    def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any], context: Context) -> Any:
+        """One call in full."""
+        raise NotImplementedError
+
+    def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """A call that comes again is replayed, unless its nodes carry hints that a tape would drop."""
+        if self.nout > 1 or self._has_loop:
+            return self._run(args, kwargs, context_of(args))
+        return routines.call(type(self)._run, self, args, kwargs, context_of(args))
+
+    @cached_property
+    def _has_loop(self) -> bool:
+        return Text("\n".join(self._texts.values())).cost >= LOOP_COST
+
+    def _take(self, args: Sequence[Any], context: Context) -> tuple[list[Any], Sequence[CLArray]]:
         """The inputs as nodes and host scalars, and any outputs that were passed."""
         if len(args) != self.nin and len(args) != self.nargs:
             raise TypeError(
                 f"{self.name} takes {self.nin} arguments, or {self.nargs} with its outputs, not {len(args)}"
             )
-        context, outs = context_of(args), args[self.nin :]
+        outs = args[self.nin :]
         for parameter, out in zip(self.out_params, outs, strict=False):
             if not isinstance(out, CLArray):
                 raise TypeError(
                     f"{self.name}: the output {parameter.name} must be a CLArray, not {type(out).__name__}"
                 )
             check_writeable(out, f"{self.name}: the output {parameter.name}")
-        return context, [as_operand(value, context) for value in args[: self.nin]], outs
+        return [as_operand(value, context) for value in args[: self.nin]], outs
 
     def _variant(
         self, context: Context, inputs: Sequence[Any], outs: Sequence[CLArray], make: Callable[..., T]

@@ -5,6 +5,6 @@
 #define _ABS_INTEGER(type) _ABS_WIDTHS(type, _x < (type)0 ? -_x : _x) _ABS_WIDTHS(u##type, _x)
 static __attribute__((overloadable)) bool abs(bool _x) { return _x; }
 _ABS_INTEGER(char) _ABS_INTEGER(short) _ABS_INTEGER(int) _ABS_INTEGER(long) _ABS_WIDTHS(float, fabs(_x))
-#if _FLOAT64
+#if HAS_FLOAT64
 _ABS_WIDTHS(double, fabs(_x))
 #endif

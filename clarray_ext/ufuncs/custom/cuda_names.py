@@ -2,6 +2,7 @@
 
 import re
 
+from ...codegen import vendor
 from ...codegen.op import read_source
 from .text import Text
 
@@ -26,7 +27,7 @@ _CALLS = {
     **{f"{name}f": f"#define {name}f(x, y) {name}((float)(x), (float)(y))" for name in _BINARY.split()},
     "fmaf": "#define fmaf(x, y, z) fma((float)(x), (float)(y), (float)(z))",
     "abs": read_source(__file__, "abs.cl"),
-    "atomicAdd": read_source(__file__, "atomic_add.cl"),
+    "atomicAdd": read_source(vendor.__file__, "atomic_add.cl"),
 }
 _RESPELLINGS = {
     # OpenCL C reserves `long long`, and some compilers silently give it 128 bits.

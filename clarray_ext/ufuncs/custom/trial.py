@@ -32,6 +32,7 @@ def try_out(context: Context, ops: Sequence[Op], texts: Mapping[str, str]) -> np
         lines.append(f"if (p[{_SLOT}]) {call}" if lines or operands else call)
     parts = [
         f"#define HAS_FLOAT64 {int(context.device.float64)}",
+        *(f"#define HAS_{name.upper()} 1" for name in sorted(context.device.fast_forms)),
         read_source(codegen.__file__, "prelude.cl"),
         source.text(),
         "kernel void run(global uchar *p) {",

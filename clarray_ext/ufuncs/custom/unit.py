@@ -54,16 +54,13 @@ class Unit:
     That takes the inputs as their carriers and then a pointer to each output, which it reads and writes.
     """
 
-    def __init__(
-        self, types: Mapping[str, str], preamble: str, functions: Sequence[Function], has_float64: bool
-    ) -> None:
+    def __init__(self, types: Mapping[str, str], preamble: str, functions: Sequence[Function]) -> None:
         self.functions, theirs = functions, Text(preamble)
         self.text = Text("\n".join([preamble, *(function.body for function in functions)]))
         variables = [v for function in functions for v in (*function.inputs, *function.outputs)]
         mentioned = self.text.names | {*types.values(), *(v.type for v in variables)}
         ours = "\n".join(
             [
-                f"#define _FLOAT64 {int(has_float64)}",
                 *(
                     f"typedef struct {{ {real} re, im; }} {name};"
                     for name, real in (("complex64", "float"), ("complex128", "double"))
