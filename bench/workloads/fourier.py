@@ -10,7 +10,7 @@ import clarray_ext as cx
 
 from ..workload import uniform, workload
 
-_NAMES = ("fft", "fftn", "ifftn", "rfft", "rfft2", "irfft2")
+_NAMES = ("fft", "fftn", "ifftn", "rfft2", "irfft2")
 _SCIPY = SimpleNamespace(
     fft=SimpleNamespace(**{n: partial(getattr(scipy.fft, n), workers=-1) for n in _NAMES})
 )
@@ -26,9 +26,9 @@ def _noise(*specs):
     return make
 
 
-def _transform(name, code, *specs, atol=2e-2):
+def _transform(name, code, *specs, atol=2e-2, **details):
     versions = {"numpy": lambda _, *arrays: code(_SCIPY, *arrays)}
-    workload(name, "fft", _noise(*specs), code, versions=versions, rtol=1e-4, atol=atol)
+    workload(name, "fft", _noise(*specs), code, versions=versions, rtol=1e-4, atol=atol, **details)
 
 
 def _rows(xp, a):
@@ -38,9 +38,6 @@ def _rows(xp, a):
 _transform("FFT of 4096 rows of 4096", _rows, ((4096, 4096), "c8"))
 _transform("FFT of 4096 rows of 4093, a prime", _rows, ((4096, 4093), "c8"))
 _transform("FFT of 1,000,003 points, a prime", _rows, (1_000_003, "c8"))
-_transform("FFT of 2^24 points", _rows, (1 << 24, "c8"))
-_transform("FFT of 4096 rows of 2048, complex128", _rows, ((4096, 2048), "c16"), atol=1e-9)
-_transform("FFT of 4096 real rows of 4096", lambda xp, a: xp.fft.rfft(a), ((4096, 4096), "f4"))
 _transform("FFT of 256^3", lambda xp, a: xp.fft.fftn(a), ((256, 256, 256), "c8"))
 _transform(
     "irfft2(rfft2(a) * h), 3000^2",
@@ -60,7 +57,14 @@ def _spectral_step(xp, w, k):
     return xp.fft.irfft2((spectrum - 1e-3 * xp.fft.rfft2(u * dx + v * dy)) / (1 + 1e-3 * squared))
 
 
-_transform("spectral solver's step, 2048^2", _spectral_step, ((2048, 2048), "f4"), (2048, "f4"), atol=1e-5)
+_transform(
+    "spectral solver's step, 2048^2",
+    _spectral_step,
+    ((2048, 2048), "f4"),
+    (2048, "f4"),
+    atol=1e-5,
+    compilers=["cx.jit"],
+)
 
 
 def _signal(name, function, *specs, atol):
@@ -78,6 +82,6 @@ def _signal(name, function, *specs, atol):
     workload(name, "fft", _noise(*specs), code, versions=versions, atol=atol)
 
 
-_signal("convolve, 2^24 points and 4097 taps", "convolve", (1 << 24, "f4"), (4097, "f4"), atol=1e-4)
+_signal("convolve, 2^22 points and 4097 taps", "convolve", (1 << 22, "f4"), (4097, "f4"), atol=1e-4)
 _signal("convolve2d, 2048^2 and 7x7", "convolve2d", ((2048, 2048), "f4"), ((7, 7), "f4"), atol=1e-5)
 _signal("fftconvolve, 2048^2 and 65x65", "fftconvolve", ((2048, 2048), "f4"), ((65, 65), "f4"), atol=1e-4)

@@ -28,7 +28,7 @@ from .sorting import argsort, insertion_points
 FEW_OUTPUTS = 1024  # too few to occupy a device, if each takes a long loop
 FFT_LEAST_LENGTH, FFT_LEAST_PRODUCTS = 512, 1 << 26  # of taps and of outputs, and of both multiplied
 FFT_RANGE = 32  # how much smaller a result's terms may be than another's, for an FFT to do for it
-BLOCK_TAPS, LEAST_BLOCK = 4, 4096  # the length of a block: in multiples of the taps, and at least
+BLOCK_TAPS, LEAST_BLOCK = 2, 4096  # the length of a block: in multiples of the taps, and at least
 
 
 def from_parts(real: Any, imag: Any, dtype: DType) -> CLArray:
@@ -126,11 +126,9 @@ def _estimate(signal: Any, taps: CLArray, shift: int, shape: Shape) -> Any:
         signal = np.pad(signal, (-shift, max(blocks * hop + len(taps) - 1 + shift - len(signal), 0)))
         signal = signal._view(Layout(signal.dtype, (blocks, lengths[0]), (hop, 1)))
 
-    def correlated(x: Any, y: Any) -> Any:
-        response = np.fft.rfftn(y, lengths, axes).conj()
-        return np.fft.irfftn(np.fft.rfftn(x, lengths, axes) * response, lengths, axes)
-
-    sums, magnitudes = correlated(signal, taps), correlated(abs(signal), abs(taps))
+    is_second: Any = np.arange(2, like=taps).reshape(2, *[1] * signal.ndim) == 1
+    response, spectrum = (np.fft.rfftn(np.where(is_second, abs(x), x), lengths, axes) for x in (taps, signal))
+    sums, magnitudes = np.fft.irfftn(spectrum * response.conj(), lengths, axes)
     is_accurate = (magnitudes >= magnitudes.max(axes, keepdims=True) / FFT_RANGE) & np.isfinite(sums)
     estimate: Any = np.where(is_accurate, sums, np.nan)
     estimate = estimate[(..., *map(slice, kept))]

@@ -5,7 +5,6 @@ from math import ceil, isqrt, log
 
 from ...base.integers import ceil_div, next_power_of_two
 
-GENERAL_RADICES = (7, 5, 3, 8, 4, 2)  # that the general kernel has butterflies for
 LARGEST_COMPOSITE = 20  # radix of a fitted kernel, whose work-items hold a butterfly in registers
 
 
@@ -26,12 +25,11 @@ def largest_prime(n: int) -> int:
     return max(prime_factors(n), default=1)
 
 
-def general_radices(n: int) -> tuple[int, ...]:
-    odd = [prime for prime in reversed(prime_factors(n)) if prime > 2]
-    eights, rest = divmod(prime_factors(n).count(2), 3)
-    if eights and rest == 1:
-        return (*odd, *[8] * (eights - 1), 4, 4)
-    return (*odd, *[8] * eights, *[1 << rest] * bool(rest))
+def general_radices(n: int, butterflies: tuple[int, ...]) -> tuple[int, ...]:
+    """The odd primes, and then as few powers of two as there are butterflies for."""
+    twos, most = prime_factors(n).count(2), 3 if 8 in butterflies else 2
+    passes = ceil_div(twos, most)
+    return (*reversed(prime_factors(n)[twos:]), *(1 << ceil_div(twos - k, passes) for k in range(passes)))
 
 
 @lru_cache(1024)

@@ -23,7 +23,7 @@ from ...codegen.structure import Graph
 from ...graph.launcher import catch_up, compute_together
 from ...graph.node import Node, computed
 from ...graph.record import follow_reduction, produce, record
-from . import lengths, tables, tiling
+from . import tables, tiling
 from .butterflies import butterfly
 from .tiling import COMPLEX, FROM_REAL, TO_REAL, Tiling
 
@@ -169,12 +169,11 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         group_size = device.group_size
         sizes |= {"points": tiles.points, "width": tiles.width}
         defines |= _GENERAL_MACROS | {"SLOTS": tiling.local_slots(device, dtype) // 2}
-    radices = dict.fromkeys(
-        tiles.radices if tiles.is_fitted else (*lengths.GENERAL_RADICES, tiles.interleaved or 2)
-    )
+    radices = tiles.radices if tiles.is_fitted else tiling.butterflies_of(device)
+    defines["CASES"] = " ".join(f"case {radix}: PASS({radix}) break;" for radix in radices)
     design = Design(
         "fft",
-        "".join(butterfly(radix, real) for radix in radices)
+        "".join(butterfly(radix, real) for radix in sorted({*radices, tiles.interleaved} - {0}))
         + read_source(__file__, "tile.cl")
         + read_source(__file__, "fitted.cl" if tiles.is_fitted else "general.cl"),
         groups,
@@ -201,7 +200,6 @@ _GENERAL_MACROS = {
     "ZERO_FILLS": 1,
     "LOAD_LOOP": _ROLLED,
     "STORE_LOOP": _ROLLED,
-    "CASES": " ".join(f"case {radix}: PASS({radix}) break;" for radix in lengths.GENERAL_RADICES),
 }
 
 

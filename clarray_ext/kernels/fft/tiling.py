@@ -24,6 +24,8 @@ SECTOR, WIDE = 32, 128
 TILE_POINTS = 1024  # that a GPU's tile of short rows is filled up to
 ITEM_BYTES, LARGEST_GROUP = 128, 512  # of the points that a work-item holds; work-items
 ITEM_POINTS = 17  # the most that it holds, on average over a tile
+# On a GPU the general kernel is for small arrays, where a short build is worth more than fewer passes.
+CPU_BUTTERFLIES, GPU_BUTTERFLIES = (2, 3, 4, 5, 7, 8), (2, 3, 4, 5)
 WARP = 32
 CPU_LONGEST, CPU_STEP, CPU_PART = 16384, 1024, 4096  # points of a row; of a step; of a row's lane
 CPU_LONE = 512  # the longest row that is worth a whole vector's work when the other lanes are idle
@@ -49,6 +51,11 @@ class Tiling(NamedTuple):
 
 def lanes_of(device: Device, dtype: DType) -> int:
     return min(2 * max(device.register_bytes, 32) // dtype.itemsize, MAX_LANES) if device.is_cpu else 1
+
+
+def butterflies_of(device: Device) -> Shape:
+    """The radices that the general kernel has code for. Other primes take a slower loop."""
+    return CPU_BUTTERFLIES if device.is_cpu else GPU_BUTTERFLIES
 
 
 def local_slots(device: Device, dtype: DType) -> int:
@@ -95,31 +102,27 @@ def choose(device: Device, source: Layout, result: Layout, dtype: DType, axis: i
         return None
     lanes = lanes_of(device, dtype)
     loads_along, stores_along = (_is_along(x, axis) and x.shape[axis] >= lanes for x in (source, result))
-    radices = lengths.general_radices(points)
+    radices = lengths.general_radices(points, butterflies_of(device))
     tiling = Tiling(dtype, kind, axis, points, radices, loads_along, stores_along, lanes)
-    return _on_cpu(tiling, rows) if device.is_cpu else _on_gpu(device, tiling, rows, result)
+    return _on_cpu(tiling, rows) if device.is_cpu else _on_gpu(device, tiling, rows)
 
 
 def _on_cpu(tiling: Tiling, rows: int) -> Tiling | None:
     lanes, part = tiling.width, tiling.points // tiling.width
     if tiling.kind == COMPLEX and tiling.is_along and tiling.points % lanes**2 == 0 and part <= CPU_PART:
-        return tiling._replace(points=part, radices=lengths.general_radices(part), width=1, interleaved=lanes)
+        return tiling._replace(
+            points=part, radices=lengths.general_radices(part, CPU_BUTTERFLIES), width=1, interleaved=lanes
+        )
     return tiling if tiling.points <= (CPU_LONGEST if 2 * rows >= lanes else CPU_LONE) else None
 
 
-def _on_gpu(device: Device, tiling: Tiling, rows: int, result: Layout) -> Tiling | None:
+def _on_gpu(device: Device, tiling: Tiling, rows: int) -> Tiling | None:
     size = tiling.dtype.itemsize
     least = 1 if tiling.is_along or tiling.points <= LARGEST_PRIME else SECTOR // size
     if _is_fitted(device, tiling.points, rows):
         tiling = tiling._replace(radices=lengths.fitted_radices(tiling.points), is_fitted=True)
         if tiling.kind == COMPLEX and _width(device, tiling) < (1 if tiling.is_along else 2 * SECTOR // size):
             tiling = tiling._replace(in_halves=True)
-        if (
-            least > 1
-            and not tiling.stores_along
-            and result.strides[tiling.axis] * result.dtype.itemsize % SECTOR
-        ):
-            least *= 2  # or no write would fill a sector
     width = _width(device, tiling)
     return tiling._replace(width=width) if width >= least else None
 
