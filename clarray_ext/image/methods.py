@@ -15,6 +15,7 @@ from ..codegen.op import DIVISION, Op
 from ..graph.launcher import compute, launch_dropped
 from ..graph.node import Node, computed
 from ..graph.record import apply, convert
+from ..kernels.fft.tables import on_device
 from .arguments import constant_of
 from .job import BORDERS, Border, Job
 from .keys import key_to_bits
@@ -64,7 +65,7 @@ def weigh(
 ) -> CLArray:
     """Run filters along different axes in turn, in the float `work`. Each one's result is cast to `dtype`.
 
-    `weights` has a vector for each stage, as in weighing.py. That of a lone stage may be on the device.
+    `weights` has a float64 vector for each stage, as in weighing.py. A lone one may be on the device.
     """
     if not image.size or not stages:
         return image.astype(dtype)
@@ -106,10 +107,14 @@ def _weigh(
 ) -> CLArray:
     if job.combine == MEAN:
         return _run(image, job, borders, constant, None)
-    table = weights[0] if len(weights) == 1 else np.concatenate(weights)
-    return _run(
-        image, job, borders, constant, asarray(table, job.dtype, device=image.device, copy=True)._value()
-    )
+    if isinstance(weights[0], CLArray):
+        compute(table := asarray(weights[0], job.dtype, device=image.device, copy=True)._value())
+    else:
+        with image.context.lock:
+            table = on_device(
+                image.context, (job.dtype, np.frombuffer, b"".join(map(np.ndarray.tobytes, weights)))
+            )
+    return _run(image, job, borders, constant, table)
 
 
 def _with_fewer_axes(
@@ -145,8 +150,6 @@ def _run(image: CLArray, job: Job, borders: Sequence[str], outside: Any, weights
     border = Border(z, y, x, scalar_converter(job.dtype)(outside))
     with image.context.lock:
         launch_dropped(image.context)
-        if weights is not None:
-            compute(weights)
         result = _by_best_method(image._value(), job, border, [] if weights is None else [weights.buffer])
     layout = dense_like(image._layout, result.dtype)
     return CLArray._of(result if result.layout is layout else convert(result, layout))

@@ -5,7 +5,7 @@ run once, and those that can no longer have the wanted rank are dropped. The win
 two halves, and each half does the same with the cells that its own windows share.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
@@ -15,6 +15,7 @@ from .window import Window
 
 Cell: TypeAlias = tuple[int, int, int]  # y, z, x
 Run: TypeAlias = list[int]  # steps whose values ascend
+Join: TypeAlias = Callable[[Run, Run], Run]
 
 
 class Network(NamedTuple):
@@ -36,9 +37,12 @@ def selection_network(window: Window, rank: int, rows: int, with_nan: bool) -> N
         builder, results = _Builder(), []
         for first in range(0, rows, together):
             some = windows[first : first + together]
-            chosen = builder.select([], some, rank)
+            if rank in (0, len(cells) - 1):
+                chosen = builder.extreme([], some, -1 if rank else 0)
+            else:
+                chosen = builder.select([], some, rank)
             if with_nan:
-                highest = builder.select([], some, len(cells) - 1)
+                highest = builder.select([], some, len(cells) - 1)  # mostly steps that the sorting made
                 chosen = [builder.step("POISON", *pair) for pair in zip(chosen, highest, strict=True)]
             results += chosen
         networks.append(builder.finish(results))
@@ -68,7 +72,7 @@ class _Builder:
         middle = [step for pair in pairs for step in self.exchange(*pair)]
         return [even[0], *middle, *odd[len(pairs) :], *even[len(pairs) + 1 :]]
 
-    def sort(self, cells: Sequence[Cell]) -> Run:
+    def sort(self, cells: Sequence[Cell], join: Join) -> Run:
         """Splits between rows before it splits a row, so that other windows find the same steps."""
         if len(cells) <= 1:
             return [self.step("TAP", *cell) for cell in cells]
@@ -76,12 +80,12 @@ class _Builder:
         places = sorted({cell[axis] for cell in cells})
         cut = places[len(places) // 2]
         first, second = [c for c in cells if c[axis] < cut], [c for c in cells if c[axis] >= cut]
-        return self.merge(self.sort(first), self.sort(second))
+        return join(self.sort(first, join), self.sort(second, join))
 
     def select(self, run: Run, windows: Sequence[frozenset[Cell]], rank: int) -> list[int]:
         """For each window, the step with this rank among its cells and `run`."""
         shared = frozenset.intersection(*windows)
-        run = self.merge(run, self.sort(sorted(shared)))
+        run = self.merge(run, self.sort(sorted(shared), self.merge))
         windows = [window - shared for window in windows]
         too_low = max(0, rank - len(windows[0]))
         run, rank = run[too_low : rank + 1], rank - too_low
@@ -89,6 +93,19 @@ class _Builder:
             return run
         half = len(windows) // 2
         return self.select(run, windows[:half], rank) + self.select(run, windows[half:], rank)
+
+    def extreme(self, run: Run, windows: Sequence[frozenset[Cell]], end: int) -> list[int]:
+        """`select` for the lowest (`end` is 0) or the highest (-1), whose runs need only that one step."""
+
+        def join(a: Run, b: Run) -> Run:
+            return [self.exchange(*a, *b)[end]] if a and b else a or b
+
+        shared = frozenset.intersection(*windows)
+        run = join(run, self.sort(sorted(shared), join))
+        windows, half = [window - shared for window in windows], len(windows) // 2
+        return (
+            self.extreme(run, windows[:half], end) + self.extreme(run, windows[half:], end) if half else run
+        )
 
     def finish(self, results: list[int]) -> Network:
         """Row by row, and each value just before its first use, which keeps few of them alive."""

@@ -13,8 +13,8 @@ from ..codegen.design import Design
 from ..codegen.loader import MAX_LANES
 from ..codegen.op import read_source
 from ..codegen.structure import BUFFER, Graph
-from ..graph.host import upload
 from ..graph.node import Node, computed
+from ..kernels.fft.tables import on_device
 from .job import launch_in_parts
 from .pad import Padding
 from .runs import cover_with_runs
@@ -134,7 +134,8 @@ def _table(
 
 def filter_by_table(padded: Node, plan: Table, parameters: list[Any]) -> Node:
     context = padded.context
-    result, offsets = computed(context, plan.padding.job.frame.result), upload(context, plan.offsets)
+    result = computed(context, plan.padding.job.frame.result)
+    offsets = on_device(context, (plan.offsets.dtype, getattr, plan, "offsets"))
     launch_in_parts(context, _design, plan, [padded], (result.buffer, offsets.buffer, *parameters))
     return result
 

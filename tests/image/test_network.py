@@ -40,3 +40,10 @@ def test_neighbours_share_their_work():
 
     assert steps(3, 8) < 0.6 * steps(3, 1)
     assert steps(5, 8) < 0.4 * steps(5, 1)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 51), (1, 7, 7), (3, 3, 3)])
+def test_a_maximum_costs_what_a_minimum_does(shape):
+    window = Window.of(shape)
+    lowest, highest = (selection_network(window, rank, 4, False).steps for rank in (0, window.cells - 1))
+    assert lowest == highest < 2 * 4 * window.cells

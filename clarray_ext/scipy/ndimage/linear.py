@@ -10,7 +10,7 @@ from numpy.polynomial import polynomial
 
 from ...array import CLArray
 from ...base.dtypes import DType, real_dtype
-from ...image.weighing import MEAN, SPARSE_SUM, SUM, Stage
+from ...image.weighing import MEAN, SPARSE_SUM, Stage
 from ...image.window import Window, check_cells
 from ...routines.creation import zeros_like
 from .._names import routine
@@ -102,11 +102,17 @@ def _over_window(
     """As in SciPy, a cell of weight 0 is no part of the window, so a NaN there does not spread."""
     if isinstance(weights, CLArray):
         return apply_filters(image, [Filter(Stage(window), weights)], borders, cval, dtype, SPARSE_SUM)
+    sparse = _without_zeros(window, weights.tobytes())
+    return apply_filters(image, [sparse], borders, cval, dtype) if sparse else zeros_like(image, dtype)
+
+
+@lru_cache(16)
+def _without_zeros(window: Window, packed: bytes) -> Filter | None:
+    weights = np.frombuffer(packed)
     mask = ~(np.abs(weights) <= EPSILON * min(1, np.nan_to_num(np.abs(weights)).max()))
     if not mask.any():
-        return zeros_like(image, dtype)
-    sparse = Window.of(window.shape, mask)._replace(before=window.before)
-    return apply_filters(image, [Filter(Stage(sparse), weights[mask])], borders, cval, dtype, SUM)
+        return None
+    return Filter(Stage(Window.of(window.shape, mask)._replace(before=window.before)), weights[mask])
 
 
 def _correlate(
