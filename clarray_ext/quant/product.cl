@@ -37,6 +37,10 @@ INLINE void finish(PARAMETERS, index_t b, index_t n, float sum) {
 
 #if IS_CPU
 
+// Asks memory for as much of a field as one step reads, from the chunk `later` on.
+#define PREFETCH(name, buffer, bytes) \
+    EACH_OF(line, (ROWS * STEP * bytes / BLOCK + 63) / 64) will_read(buffer + later * bytes / (BLOCK / 32) + 64 * line);
+
 INLINE float16 levels(uint16 code, float zero_point) {
     return HAS_LEVELS ? level(code) : convert_float16(as_int16(code ^ SIGN_BIT)) - (SIGN_BIT + zero_point);
 }
@@ -50,9 +54,6 @@ INLINE float16 decode(const weights *w) {
     if (TABLE) return look_up(scaled(levels((uint16)COUNT_16, w->zero_point), w), w->codes);
     return scaled(levels(w->codes, w->zero_point), w);
 }
-
-#define PREFETCH(name, buffer, bytes) \
-    EACH_OF(line, (ROWS * STEP * bytes / BLOCK + 63) / 64) will_read(buffer + later * (32 * bytes) / BLOCK + 64 * line);
 
 INLINE float sum_of_lanes(float16 v) {
     float8 eight = (float8)(v.s0, v.s1, v.s2, v.s3, v.s4, v.s5, v.s6, v.s7)

@@ -23,8 +23,8 @@ from ..codegen.loader import make_loader, vector_lanes
 from ..codegen.lowering import lower_entries
 from ..codegen.map import Goal, with_outputs
 from ..codegen.op import TRANSCENDENTAL, Op, read_source
-from ..codegen.structure import Graph
-from ..codegen.vendor import COLLECTIVES, CPU_BUILTINS, UNPACKING
+from ..codegen.structure import HELD, Graph
+from ..codegen.vendor import COLLECTIVES, PERMUTE, PREFETCH, UNPACKING
 from ..graph.launcher import compute
 from ..graph.record import follow_reduction, record
 from .coded import PARAMETERS
@@ -33,9 +33,10 @@ from .selection import Window
 from .weights import CHUNK, RUN, Weights, level_op, locate, reading
 
 # The rows of x at which the general product, which decodes each weight less often, draws level.
-GPU_FEW_ROWS, CPU_FEW_ROWS, CPU_FEW_ROWS_BY_TABLE = 24, 24, 96
-GPU_BRIEF_WORK = limits.GPU_BRIEF_BYTES * limits.GPU_OPERATIONS_PER_BYTE
-LONG_ROW = 4096
+GPU_FEW_ROWS, CPU_FEW_ROWS, CPU_FEW_ROWS_BY_TABLE = 48, 24, 96
+GPU_BRIEF_WORK = 2 * limits.GPU_BRIEF_BYTES * limits.GPU_OPERATIONS_PER_BYTE  # in the time of a launch
+LONG_ROW, MANY_ROWS = 4096, 8192  # of weights
+MAX_NAMED = 2
 CPU_AHEAD = 8192  # weights from those in use to those that are asked of memory
 CPU_EPILOGUE_SHARE = 64  # weights that take as long as an operation on one sum, which uses a single lane
 _NARROW = frozenset(np.dtype(code) for code in "? i1 u1 i2 u2 f2 f4".split())  # these give float32
@@ -79,9 +80,10 @@ def _form(weights: Weights, on_left: bool, x: DType) -> Form:
 
 
 def _uses_table(device: Device, weights: Weights) -> bool:
-    """A table of all sixteen levels beats arithmetic too, if it fits one of a CPU's registers."""
-    fits_register = device.is_cpu and device.register_bytes >= 64
-    return weights.scheme.bits <= 4 and (fits_register or weights.scheme.levels is not None)
+    """On a CPU, sixteen levels beat arithmetic in one register, and a tree of selections in two."""
+    if weights.scheme.levels is None:
+        return weights.scheme.bits <= 4 and device.is_cpu and device.register_bytes >= 64
+    return weights.scheme.bits == 4 and (not device.is_cpu or device.register_bytes >= 32)
 
 
 def _most_rows(device: Device, weights: Weights, length: int) -> int:
@@ -92,19 +94,30 @@ def _most_rows(device: Device, weights: Weights, length: int) -> int:
     return max(min(CPU_FEW_ROWS_BY_TABLE, length // 4), CPU_FEW_ROWS)
 
 
-def _tiling(device: Device, batch: int, length: int) -> _Tiling:
+def _tiling(device: Device, batch: int, rows: int, length: int) -> _Tiling:
     if device.is_cpu:
         most = 5 if device.register_bytes >= 64 else 2  # that leave the sums in registers
         shared = next(n for n in range(1, most + 1) if n * ceil_div(batch, most) >= batch)
         return _Tiling(1, 1, 4, shared, rounds=4)
     shared = min(4, 1 << (batch - 1).bit_length())
     group_size = min(128, device.group_size)
-    if shared == 1 and length >= LONG_ROW and group_size >= 64:  # half as many tiles to wait for
-        return _Tiling(group_size, 64, 4, 1)
+    if shared == 1 and rows < MANY_ROWS and length >= LONG_ROW and group_size >= 64:
+        return _Tiling(device.group_size, 64, 4, 1)  # half as many tiles to wait for
     team = min(32, group_size)
     while shared > 1 and shared * CHUNK * (team + 1) * FLOAT32.itemsize > device.local_memory // 2:
         shared //= 2
-    return _Tiling(group_size, team, 2 if shared == 1 else 4, shared)
+    return _Tiling(group_size, team, 2 if shared == 1 and rows < MANY_ROWS else 4, shared)
+
+
+def _with_named(graph: Graph, position: int, goal: Goal) -> Goal:
+    """The goal, and named values on the way to it, such as a residual. Later kernels then read less."""
+    named = [
+        later
+        for later, entry in enumerate(graph.entries)
+        if entry.is_pending and entry.state & HELD and position in graph.below[later] - {later}
+        if later not in goal.wanted and entry.layout.shape == goal.shape
+    ]
+    return goal if goal.target else goal._replace(wanted=[*goal.wanted, *named[-MAX_NAMED:]])
 
 
 def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
@@ -113,7 +126,7 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
     shape, rows = graph.entries[x].layout.shape, entry.layout.shape[-1 if on_left else 0]
     inner = len(shape) - 1 if on_left else 0
     length, batch = shape[inner], prod(shape) // shape[inner]
-    after = lower_epilogue(graph, position, goal, "total", entry.layout.size)
+    after = lower_epilogue(graph, position, _with_named(graph, position, goal), "total", entry.layout.size)
     if after is None or (device.is_cpu and after.flow.cost * CPU_EPILOGUE_SHARE > max(length, 256)):
         return None
     outputs, stores = [*after.outputs], after.store_calls()
@@ -121,7 +134,7 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         stores += f" ((global float *)out{len(outputs)})[i] = total;"
         outputs.append(position)
 
-    tiling = _tiling(device, batch, length)
+    tiling = _tiling(device, batch, rows, length)
     row_groups = ceil_div(rows, tiling.group_size // tiling.team * tiling.rows * tiling.rounds)
     batches = ceil_div(batch, tiling.batch)
     # Every work-group evaluates x. Beyond a cast, that pays only if all of it takes less than a launch.
@@ -139,8 +152,16 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         "REGISTER_BYTES": device.register_bytes,
         "STORE_ALL": stores,
     }
+    sizes = {"rows": rows, "length": length}
+    if device.is_cpu:
+        sizes["rows_ahead"] = tiling.rows * ceil_div(CPU_AHEAD, tiling.rows * length)
+    if batch == 1:  # as in decoding, where the host's time for each argument counts
+        defines |= dict.fromkeys(("batch", "batches", "batch_step", "row_step"), 1)
+    else:
+        sizes |= {"batch": batch, "batches": batches}
+        sizes |= {"batch_step": rows if on_left else 1, "row_step": 1 if on_left else batch}
     headers = "".join(f"// Uses {name}_read.\n" for name in types)
-    headers += CPU_BUILTINS if device.is_cpu else COLLECTIVES + UNPACKING
+    headers += PREFETCH + PERMUTE if device.is_cpu else COLLECTIVES + UNPACKING
     lanes = vector_lanes(device, FLOAT32.itemsize)
     design = Design(
         entry.form.op.name,
@@ -148,20 +169,12 @@ def _design(graph: Graph, position: int, goal: Goal) -> Design | None:
         groups=row_groups * batches,
         group_size=tiling.group_size,
         loaders=[make_loader("a", before, groups, lanes, device), after.loader(1, device)],
-        sizes={
-            "rows": rows,
-            "length": length,
-            "batch": batch,
-            "batches": batches,
-            "rows_ahead": tiling.rows * ceil_div(CPU_AHEAD, tiling.rows * length),
-            "batch_step": rows if on_left else 1,
-            "row_step": 1 if on_left else batch,
-        },
+        sizes=sizes,
         defines=defines,
         types=types,
         functions={"level": (level_op(weights.scheme, format), RUN)},
         variables={"total": FLOAT32},
         nbytes=rows * length // format.size * format.nbytes,
-        work=rows * length * (batch + 4) // 4,
+        work=rows * length * (batch + 1) // 4,
     )
     return with_outputs(design, outputs)

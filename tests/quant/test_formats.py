@@ -1,5 +1,7 @@
 """GGUF's block formats, against the gguf package."""
 
+import pickle
+
 import gguf
 import numpy as np
 import pytest
@@ -73,3 +75,17 @@ def test_errors():
     ]:
         with pytest.raises(error, match=cause):
             call()
+
+
+def test_a_codebook_goes_with_its_array(rng):
+    raw, values = random_blocks(rng, "iq2_s", (4, 256))
+    q, x = cx.quant.from_blocks(raw, "iq2_s", values.shape), cx.asarray(rng.standard_normal(256, "f4"))
+    np.testing.assert_array_equal(by_formula(q), values)
+    assert_same(pickle.loads(pickle.dumps(q[[3, 1]])).dequantize(), values[[3, 1]])
+
+    def doubled(q, x):
+        return np.concatenate([q, q]).reshape(2, 4, 256)[1] @ x
+
+    for compiled in (cx.jit(doubled), cx.configure(doubled, q, x).run):
+        for _ in range(2):
+            assert_same(compiled(q, x), (q @ x).get())

@@ -90,6 +90,18 @@ def test_the_work_that_follows_shares_the_kernel(rng):
     assert_same(cache[:, 1], sums.get().reshape(2, 5, 14).transpose(1, 2, 0))
 
 
+def test_a_layer_on_a_gpu_is_two_kernels(rng):
+    with masked_context(is_cpu=False):
+        q, w = sample(rng, "gguf", (64, 64))
+        x = cx.asarray(expected := rng.standard_normal(64, "f4"))
+        with cx.profile() as p:
+            for _ in range(6):
+                x = x + (x / np.sqrt((x * x).mean())) @ q.T
+                expected = expected + w @ (expected / np.sqrt((expected * expected).mean()))
+            np.testing.assert_allclose(x.get(), expected, atol=1e-3)
+    assert len(p.kernels) == 12
+
+
 def test_a_product_sees_its_operands_as_they_were(rng):
     q, w = sample(rng, "gguf", (64, 64))
     x = cx.asarray(given := rng.standard_normal(64, "f4"))
@@ -122,3 +134,14 @@ def test_a_gpu_takes_long_rows_with_larger_teams(scheme, rng):
         q = cx.quantize(rng.standard_normal((11, 4160), "f4"), scheme, block_size=32)
         x = rng.standard_normal(4160, "f4")
         np.testing.assert_allclose((q @ x).get(), q.dequantize().get().astype("f8") @ x, 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize("register_bytes", [16, 32, 64])
+def test_a_cpu_of_any_width_looks_levels_up(register_bytes, rng):
+    if not cx.zeros(0).device.is_cpu:
+        pytest.skip("needs a CPU")
+    with masked_context(register_bytes=register_bytes):
+        raw, values = random_blocks(rng, "iq4_nl", (5, 64))
+        check(
+            np.matmul, cx.quant.from_blocks(raw, "iq4_nl", values.shape), rng.standard_normal((64, 3), "f4")
+        )
