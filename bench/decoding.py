@@ -81,7 +81,7 @@ def ours(shape: Shape, weights: Weights) -> Step:
     is_key = cx.asarray([True, False]).reshape(2, 1, 1)
 
     def normalize(x: Any) -> Any:
-        return x / np.sqrt(np.mean(x * x) + EPSILON) * gain
+        return x * (x @ x / len(x) + EPSILON) ** -0.5 * gain
 
     @cx.jit(dynamic=("token", "pos"))
     def step(token: int, pos: int) -> Any:

@@ -1,6 +1,6 @@
 """Text generation with SmolLM2-135M-Instruct, in NumPy syntax under `cx.jit`.
 
-    pip install 'clarray-ext[weights,gguf]'
+    pip install 'clarray-ext[weights]'
     python examples/generate_text.py "Why is the sky blue?"
     python examples/generate_text.py "Why is the sky blue?" --scheme q8_0
     python examples/generate_text.py "Why is the sky blue?" --gguf SmolLM2-135M-Instruct-Q4_K_M.gguf

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from huggingface_hub import hf_hub_download
 from matplotlib.figure import Figure
-from safetensors import safe_open
 
 import clarray_ext as cx
 
@@ -73,8 +72,7 @@ def plot(results, title, path):
 
 
 def main():
-    with safe_open(hf_hub_download(MODEL, "model.safetensors"), "numpy") as file:
-        weights = cx.asarray(file.get_tensor(TENSOR))
+    weights = cx.quant.load_safetensors(hf_hub_download(MODEL, "model.safetensors"))[TENSOR]
     results = [measure("float32", weights, weights)]
     results += [measure(name, cx.quantize(weights, **scheme), weights) for name, scheme in SCHEMES.items()]
 

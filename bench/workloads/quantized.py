@@ -1,5 +1,7 @@
 """Dequantizing, quantizing, arithmetic on codes, and products with packed weights."""
 
+from functools import cache
+
 import gguf
 import numpy as np
 
@@ -76,7 +78,7 @@ def _block_dequantize(name):
     )
 
 
-for _name in "q4_0 q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl mxfp4".split():
+for _name in "q4_0 q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs iq3_s mxfp4".split():
     _block_dequantize(_name)
 
 
@@ -194,13 +196,21 @@ def _matrix_shape():
     return (14336, 8192) if on_gpu() else (4096, 4096)
 
 
+@cache
+def _q4_0_bytes():
+    return gguf.quants.quantize(np.random.default_rng(1).standard_normal(_matrix_shape(), "f4") / 100, _Q4_0)
+
+
+def _in_turn(xp, x, *matrices):
+    return tuple(x @ matrix.T for matrix in matrices)
+
+
+_IN_TURN = {"clarray": _in_turn, "torch": _in_turn, "numpy": _in_turn, "cupy": None}
+
+
 def _product(label, rows):
     def inputs(rng):
-        matrix = rng.standard_normal(_matrix_shape(), "f4") / 100
-        return [gguf.quants.quantize(matrix, _Q4_0), rng.standard_normal((*rows, matrix.shape[1]), "f4")]
-
-    def in_turn(xp, x, *matrices):
-        return tuple(x @ matrix.T for matrix in matrices)
+        return [_q4_0_bytes(), rng.standard_normal((*rows, _matrix_shape()[1]), "f4")]
 
     def as_half(raw, x):
         matrix = x.new_tensor(gguf.quants.dequantize(raw.cpu().numpy(), _Q4_0)).half()
@@ -211,7 +221,7 @@ def _product(label, rows):
         GROUP,
         inputs,
         lambda xp, raw, x: (x @ gguf.quants.dequantize(raw, _Q4_0).T,) * COPIES,
-        versions={"clarray": in_turn, "torch": in_turn, "numpy": in_turn, "cupy": None},
+        versions=_IN_TURN,
         prepare={
             "clarray": lambda raw, x: [x, *(_as_q4_0(raw) for _ in range(COPIES))],
             "torch": as_half,
@@ -229,3 +239,30 @@ def _as_q4_0(raw):
 
 _product("q4_0 matrix by vector", ())
 _product("q4_0 matrix by 4 rows", (4,))
+_product("q4_0 matrix by 24 rows", (24,))
+_product("q4_0 matrix by 25 rows", (25,))
+
+
+def _nf4_product():
+    def inputs(rng):
+        matrix = cx.quantize(rng.standard_normal(_matrix_shape(), "f4") / 100, "nf4").get()
+        return [matrix, rng.standard_normal(matrix.shape[1], "f4")]
+
+    workload(
+        f"{COPIES} products, nf4 matrix by vector",
+        GROUP,
+        inputs,
+        lambda xp, matrix, x: (x @ matrix.T,) * COPIES,
+        versions=_IN_TURN,
+        prepare={
+            "clarray": lambda matrix, x: [x, *(cx.quantize(matrix, "nf4") for _ in range(COPIES))],
+            "torch": lambda matrix, x: [x.half(), *(matrix.half() for _ in range(COPIES))],
+            "numpy": lambda matrix, x: [x, *(matrix.copy() for _ in range(COPIES))],
+        },
+        nbytes=lambda matrix, x: COPIES * matrix.size * 9 // 16,
+        rtol=2e-3,  # for PyTorch's float16
+        atol=3e-3,
+    )
+
+
+_nf4_product()
