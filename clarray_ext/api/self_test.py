@@ -26,7 +26,7 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], np.ndarray]] = {
     "a column sum": (lambda x: x.sum(0), _TABLE),
     "a row sum of odd length": (lambda x: x.sum(1), _REALS),
     **{
-        f"a matrix product of {name}": (_gram, (_TABLE[:40, :144] % 3).astype(name))
+        f"a matrix product of {name}": (_gram, (_TABLE.ravel()[: 40 * 640].reshape(40, 640) % 2).astype(name))
         for name in ("float32", "float16", "int8")
     },
     "complex arithmetic": (lambda z: z * z + z, _COMPLEXES),

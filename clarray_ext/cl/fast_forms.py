@@ -10,6 +10,7 @@ PTX_MATRICES, PTX_WIDE_FLOAT64 = "ptx_matrices", "ptx_wide_float64"
 # So one may wait for another that started earlier.
 FORWARD_PROGRESS = "forward_progress"
 WIDE_ATOMICS = "wide_atomics"
+LARGE_LOCAL_MEMORY = "large_local_memory"
 
 
 def _has_ptx(least_major: int) -> Callable[[Any], bool]:
@@ -31,6 +32,12 @@ _IS_OFFERED: dict[str, Callable[[Any], bool]] = {
     WIDE_ATOMICS: lambda handle: "cl_khr_int64_base_atomics" in handle.extensions,
     PTX_MATRICES: _has_ptx(8),
     PTX_WIDE_FLOAT64: _has_ptx(9),
+    # These drivers report 48 KiB, but give a kernel all the local memory that it declares.
+    LARGE_LOCAL_MEMORY: lambda handle: (
+        _has_ptx(9)(handle)
+        and handle.compute_capability_major_nv == 9
+        and int(handle.driver_version.split(".")[0]) >= 580
+    ),
 }
 
 

@@ -6,17 +6,14 @@ from math import prod
 import numpy as np
 
 from ..array import CLArray, asarray
-from ..base.dtypes import BOOL, INT8, UINT32, UINT64, DType, is_float, is_inexact, real_dtype, widened
+from ..base.dtypes import BOOL, UINT32, UINT64, DType, is_float, is_inexact, real_dtype, widened
 from ..base.layout import Layout, Shape, broadcast_shapes, dense
 from ..base.tracing import cached_on_sizes
 from ..codegen.casts import copy_op
 from ..codegen.form import VIEW_FORM
-from ..codegen.limits import LARGE
 from ..codegen.op import FREE, Op
-from ..codegen.vendor import multiplies
-from ..graph.launcher import compute
 from ..graph.node import Node
-from ..graph.record import apply, cast, cast_form, convert, fill, view
+from ..graph.record import apply, cast, cast_form, fill, view
 from ..kernels.matmul import Axes, matmul
 from ..kernels.reduce import reduce
 from ..kernels.states import Reducer
@@ -81,14 +78,14 @@ def _reduced(a: CLArray, b: CLArray, axes: Shape, dtype: DType, outputs: int) ->
     """With nothing to reuse, memory is the limit, and the reduce skeleton reaches it."""
     wide = widened(dtype)
     products = apply(row_op(ROWS[np.multiply], (wide, wide), wide), a._value(), b._value())
-    if axes and is_inexact(wide) and outputs > TINY_MATRIX and a.context.device.is_cpu:
+    if axes and is_inexact(wide) and outputs > TINY_MATRIX:
         return reduce(products, _plain_sum(wide), axes)
     return reduce_row(ROWS[np.add], products, axes, wide, may_defer=False) if axes else products
 
 
 @cache
 def _plain_sum(dtype: DType) -> Reducer:
-    """As in BLAS. Carrying the rounding errors along, as `sum` does, takes a CPU longer than the reading."""
+    """As in BLAS. Carrying the rounding errors along, as `sum` does, takes longer than the reading."""
     return Reducer("dot", (row_op(ROWS[np.add], (dtype, dtype), dtype),), copy_op(dtype), 0)
 
 
@@ -104,7 +101,7 @@ def _written_out(a: CLArray, b: CLArray, narrow: int, shape: Shape, dtype: DType
 def _tiled(a: CLArray, b: CLArray, shape: Shape, axes: Axes, dtype: DType) -> Node:
     operands = [a._value(), b._value()]
     if not is_float(dtype) and all(x.dtype.itemsize == 1 for x in map(_before_widening, operands)):
-        operands = [_summed_axes_last(_before_widening(x), axes) for x in operands]
+        operands = [*map(_before_widening, operands)]
     parts = matmul(operands[0], operands[1], shape, axes, dtype)
     if len(parts.shape) == len(shape) - len(axes.summed):
         return parts
@@ -127,12 +124,3 @@ def _before_widening(node: Node) -> Node:
     wide.is_read = True
     offset = node.scalars[0] if node.form is VIEW_FORM else 0
     return view(source, Layout(source.dtype, node.shape, node.layout.strides), offset)
-
-
-def _summed_axes_last(node: Node, axes: Axes) -> Node:
-    """Matrix instructions cannot transpose bytes, and a copy costs less than gathering them in every tile."""
-    moving = [axis for axis in node.layout.memory_order() if node.shape[axis] > 1]
-    if not multiplies(node.context.device, INT8) or node.layout.size < LARGE or moving[-1] in axes.summed:
-        return node
-    compute(copy := convert(node, dense(node.dtype, node.shape)))
-    return copy

@@ -7,6 +7,7 @@ from ml_dtypes import bfloat16
 import clarray_ext as cx
 from clarray_ext.base.dtypes import FLOAT64
 from clarray_ext.codegen import vendor
+from clarray_ext.kernels import matmul
 from tests.support import assert_same, masked_context, random_array
 
 
@@ -50,6 +51,15 @@ def small_integers(rng, shape, dtype):
 def test_dtypes_and_layouts(skeleton, rng, dtype, sides, order):
     a, b = (np.asarray(small_integers(rng, sides[k : k + 2], dtype), order=order[k]) for k in (0, 1))
     assert_same(cx.asarray(a) @ cx.asarray(b), a @ b, signed_zeros=False)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i1"])
+def test_unaligned_operands_are_copied_first(tensor_context, rng, monkeypatch, dtype):
+    monkeypatch.setattr(matmul, "LEAST_TO_ALIGN", 1)
+    monkeypatch.setattr(matmul, "WORTH_ALIGNING", 1)
+    a, b = small_integers(rng, (2, 71, 333), dtype), small_integers(rng, (331, 67), dtype)
+    with tensor_context:
+        assert_same(cx.asarray(a)[:, ::-1, 2:] @ cx.asarray(b), a[:, ::-1, 2:] @ b, signed_zeros=False)
 
 
 def test_bytes_are_summed_exactly_in_a_wider_dtype(skeleton, rng):

@@ -17,7 +17,7 @@ from ...codegen.lowering import LOAD, Flow, Step, lower_entries
 from ...codegen.map import Goal, lower_goal, store_calls, with_outputs
 from ...codegen.op import FREE, Op, read_source
 from ...codegen.structure import Graph
-from .tilings import Tiling, plan
+from .tilings import Tiling, plan, with_spare_registers
 
 MAX_RESULT_LANES = 8  # of the epilogue after matrix instructions
 WORTH_COPYING = 8  # tiles that read an operand, from which they gain by finding it in plain memory
@@ -47,9 +47,11 @@ def design(graph: Graph, position: int, goal: Goal) -> Design | None:
     if epilogue is None:
         return None
     c, outputs = epilogue
+    a, a_along = _operand(graph, position, 0, shape, tiling, ceil_div(columns, tiling.width))
+    b, b_along = _operand(graph, position, 1, shape, tiling, ceil_div(rows, tiling.height))
+    if tiling.stages and not (_is_plain_memory(a) and _is_plain_memory(b)):
+        tiling = with_spare_registers(tiling)
     tiles_down, tiles_across = ceil_div(rows, tiling.height), ceil_div(columns, tiling.width)
-    a, a_along = _operand(graph, position, 0, shape, tiling, tiles_across)
-    b, b_along = _operand(graph, position, 1, shape, tiling, tiles_down)
     lanes, result_lanes, staged = a.structure.lanes, c.structure.lanes, a.flow.steps[a.flow.results[0]].dtype
     defines: dict[str, Any] = {
         "HEIGHT": tiling.height,
@@ -72,6 +74,8 @@ def design(graph: Graph, position: int, goal: Goal) -> Design | None:
             "IN_PARTS": int(staged.itemsize == 4),
             "A_COPIED": int(_is_plain_memory(a)),
             "B_COPIED": int(_is_plain_memory(b)),
+            "A_EVEN": int(max(a.structure.ranks[1:]) == 1),
+            "B_EVEN": int(max(b.structure.ranks[1:]) == 1),
             "MATRIX_A": vendor.MATRIX_KINDS[operands[0]],
             "MATRIX_B": vendor.MATRIX_KINDS[operands[1]],
         }

@@ -13,31 +13,31 @@
 #define COPIED(which) ((which) ? B_COPIED : A_COPIED)
 #define ROW_CHUNKS(which) ((ALONG(which) ? DEPTH : SIDE(which)) / LANES)
 #define BY_ELEMENT(which) (ITEM == 8 || (ITEM == 4 && !ALONG(which)))
-#define STAGE_CHUNKS (SLOTS(A) + SLOTS(B))
+// Rows are padded, so that those which a warp reads together lie in different banks.
+#define PITCH(which) (ROW_CHUNKS(which) + 1 + BY_ELEMENT(which))
+#define CHUNKS(which) (SLOTS(which) / ROW_CHUNKS(which) * PITCH(which))
+#define STAGE_CHUNKS (CHUNKS(A) + CHUNKS(B))
 #define RESULT_PITCH (8 * ACROSS + 8)
 #define RESULT_CHUNKS (GROUP_SIZE / 32 * RESULT_PITCH * (int)sizeof(matrix_sum))
 #define EACH_DOWN UNROLL_TILES for (int i = 0; i < DOWN; i++)
 #define EACH_ACROSS UNROLL_TILES for (int j = 0; j < ACROSS; j++)
 #define EACH_STEP UNROLL_TILES for (int step = 0; step < STEPS; step++)
+#define EACH_OF_TWO UNROLL_TILES for (int s = 0; s < 2; s++)
 #define EACH_QUARTER UNROLL for (int q = 0; q < 4; q++)
 #define LEAST_IN_PARTS 0x0c000000u  // the bits of 2^-103, below which a low part may be subnormal
 
 typedef struct { matrix_sum sums[DOWN][ACROSS][4]; } patch;
 
-// Chunks change places within their row, so that the rows which a warp reads together lie in different banks.
-INLINE uint chunk_at(bool which, uint row, uint chunk) {
-    const uint n = ROW_CHUNKS(which);
-    uint turn = BY_ELEMENT(which) ? (n >= 8 ? row % 4 * 2 : row & 2) : n >= 8 ? row % 8 : row * n / 8 % n;
-    return which * SLOTS(A) + row * n + (chunk ^ turn);
-}
+INLINE uint chunk_at(bool which, uint row, uint chunk) { return which * CHUNKS(A) + row * PITCH(which) + chunk; }
 
-INLINE uint slot_at(bool which, uint slot) {
-    return chunk_at(which, slot / ROW_CHUNKS(which), slot % ROW_CHUNKS(which));
+INLINE uint slot_at(bool which, uint n) {
+    uint me = get_local_id(0);  // spelt so that the compiler sees a constant distance between its slots
+    return chunk_at(which, me / ROW_CHUNKS(which) + n * (GROUP_SIZE / ROW_CHUNKS(which)), me % ROW_CHUNKS(which));
 }
 
 INLINE matrix_word element(local const uint4 *stage, bool which, uint i, uint k) {
     uint slow = ALONG(which) ? i : k, fast = ALONG(which) ? k : i;
-    return ((local const matrix_word *)(stage + chunk_at(which, slow, fast / LANES)))[fast % LANES];
+    return ((local const matrix_word *)(stage + chunk_at(which, slow, 0)))[fast];
 }
 
 // 16 rows of one step: as one tile of a, or as two of b.
@@ -59,30 +59,32 @@ INLINE void load_rows(matrix_word *words, local const uint4 *stage, bool which, 
 #if IN_PARTS
 INLINE void split(uint *high, uint *low) {
     EACH_QUARTER {
-        uint rounded = (high[q] + 0x1000) & 0xffffe000;
-        low[q] = as_uint(as_float(high[q]) - as_float(rounded));
-        high[q] = rounded;
+        float x = as_float(high[q]), rounded = fma(x, -8192.0f, fma(x, 8192.0f, x));
+        low[q] = as_uint(x - rounded);
+        high[q] = as_uint(rounded);
     }
 }
 
-// The instruction truncates its sums. So it adds up only one stage, small terms first.
+// The instruction truncates its sums. So it adds up only two steps, small terms first.
 INLINE void accumulate(patch *total, local const uint4 *stage, uint top, uint left, local matrix_word *exchange) {
-    uint b[STEPS][2 * ACROSS], b_low[STEPS][2 * ACROSS];
-    EACH_STEP EACH_ACROSS if (j % 2 == 0) {
-        load_rows(b[step] + 2 * j, stage, B, left + 8 * j, step, exchange);
-        split(b[step] + 2 * j, b_low[step] + 2 * j);
-    }
-    EACH_DOWN {
-        uint a[STEPS][4], a_low[STEPS][4];
-        float part[ACROSS][4] = {{0}};
-        EACH_STEP {
-            load_rows(a[step], stage, A, top + 16 * i, step, exchange);
-            split(a[step], a_low[step]);
-            EACH_ACROSS multiply_tiles(part[j], a_low[step], b[step] + 2 * j, exchange);
-            EACH_ACROSS multiply_tiles(part[j], a[step], b_low[step] + 2 * j, exchange);
+    UNROLL_TILES for (int step = 0; step < STEPS; step += 2) {
+        uint b[2][2 * ACROSS], b_low[2][2 * ACROSS];
+        EACH_OF_TWO EACH_ACROSS if (j % 2 == 0) {
+            load_rows(b[s] + 2 * j, stage, B, left + 8 * j, step + s, exchange);
+            split(b[s] + 2 * j, b_low[s] + 2 * j);
         }
-        EACH_STEP EACH_ACROSS multiply_tiles(part[j], a[step], b[step] + 2 * j, exchange);
-        EACH_ACROSS EACH_QUARTER total->sums[i][j][q] += part[j][q];
+        EACH_DOWN {
+            uint a[2][4], a_low[2][4];
+            float part[ACROSS][4] = {{0}};
+            EACH_OF_TWO {
+                load_rows(a[s], stage, A, top + 16 * i, step + s, exchange);
+                split(a[s], a_low[s]);
+                EACH_ACROSS multiply_tiles(part[j], a_low[s], b[s] + 2 * j, exchange);
+                EACH_ACROSS multiply_tiles(part[j], a[s], b_low[s] + 2 * j, exchange);
+            }
+            EACH_OF_TWO EACH_ACROSS multiply_tiles(part[j], a[s], b[s] + 2 * j, exchange);
+            EACH_ACROSS EACH_QUARTER total->sums[i][j][q] += part[j][q];
+        }
     }
 }
 
@@ -98,11 +100,10 @@ INLINE void accumulate_plainly(patch *total, local const uint4 *stage, uint top,
 }
 
 // Twice the least magnitude's bits, less one, so that zero counts as the largest.
-INLINE uint least_in(local const uint4 *stage, uint least) {
-    UNROLL for (uint n = 0; n < (STAGE_CHUNKS + GROUP_SIZE - 1) / GROUP_SIZE; n++) {
-        uint slot = n * GROUP_SIZE + get_local_id(0);
-        uint4 x = stage[STAGE_CHUNKS % GROUP_SIZE ? slot % STAGE_CHUNKS : slot] * 2 - 1;
-        least = min(min(least, min(x.x, x.y)), min(x.z, x.w));
+INLINE uint least_in(local const uint4 *stage, bool which, uint least) {
+    EACH_SLOT(which) {
+        uint4 x = stage[slot_at(which, n)] * 2 - 1;
+        least = min(min(min(min(least, x.x), x.y), x.z), x.w);
     }
     return least;
 }
@@ -117,17 +118,46 @@ INLINE void accumulate(patch *total, local const uint4 *stage, uint top, uint le
 }
 #endif
 
-INLINE uint4 start_fetch(PARAMETERS, local uint4 *stage, bool which, job at, index_t k, uint slot) {
-    if (!COPIED(which)) return as_uint4(fetch(ARGUMENTS, which, at, k, slot));
-    source from = find_source(ARGUMENTS, which, at, k, slot);
-    global const uchar *address = which ? b_address(at.batch, from.slow, from.fast) : a_address(at.batch, from.slow, from.fast);
-    copy_later(stage + slot_at(which, slot), address, from.inside * ITEM);
-    return 0;
+INLINE global const uchar *address_of(PARAMETERS, bool which, job at, source from) {
+    return which ? b_address(at.batch, from.slow, from.fast) : a_address(at.batch, from.slow, from.fast);
+}
+
+// In a matrix with even strides, a work-item's slots lie evenly apart, and so do the stages. That saves working
+// out each address, except at the edges.
+typedef struct { global const uchar *first; index_t to_next_slot, to_next_stage; bool is_whole; } walk;
+
+INLINE walk start_walk(PARAMETERS, bool which, job at) {
+    source from = find_source(ARGUMENTS, which, at, at.begin, get_local_id(0));
+    global const uchar *first = address_of(ARGUMENTS, which, at, from);
+    source below = {from.slow + GROUP_SIZE / ROW_CHUNKS(which), from.fast, 0};
+    source later = {from.slow + DEPTH * !ALONG(which), from.fast + DEPTH * ALONG(which), 0};
+    walk found = {
+        first,
+        (address_of(ARGUMENTS, which, at, below) - first) / 16,
+        (address_of(ARGUMENTS, which, at, later) - first) / 16,
+        which ? B_EVEN && at.left + WIDTH <= columns : A_EVEN && at.top + HEIGHT <= rows,
+    };
+    return found;
+}
+
+INLINE void start_fetch(PARAMETERS, uint4 *held, local uint4 *stage, bool which, job at, index_t k, walk *from) {
+    if (!COPIED(which)) {
+        EACH_SLOT(which) held[n] = as_uint4(fetch(ARGUMENTS, which, at, k, slot));
+    } else if (from->is_whole && k + DEPTH <= at.end) {
+        EACH_SLOT(which) copy_later(stage + slot_at(which, n), from->first + 16L * (index_t)(n * from->to_next_slot), 16);
+        from->first += 16L * from->to_next_stage;
+    } else {
+        EACH_SLOT(which) {
+            source place = find_source(ARGUMENTS, which, at, k, slot);
+            copy_later(stage + slot_at(which, n), address_of(ARGUMENTS, which, at, place), place.inside * ITEM);
+        }
+    }
 }
 
 // Returns what `least_in` found.
 INLINE uint sweep(PARAMETERS, patch *total, local uint4 *ring, job at, uint top, uint left, bool plainly, local matrix_word *exchange) {
     uint least = UINT_MAX, filling = 0;
+    walk from_a = start_walk(ARGUMENTS, A, at), from_b = start_walk(ARGUMENTS, B, at);
     EACH_DOWN EACH_ACROSS EACH_QUARTER total->sums[i][j][q] = 0;
     _Pragma("nounroll") for (index_t k = at.begin; k < at.end + (STAGES - 1) * DEPTH; k += DEPTH) {
         local uint4 *next = ring + filling * STAGE_CHUNKS;
@@ -136,19 +166,21 @@ INLINE uint sweep(PARAMETERS, patch *total, local uint4 *ring, job at, uint top,
         uint4 next_a[MY_SLOTS(A)], next_b[MY_SLOTS(B)];
         AWAIT_COPIES(STAGES - 2);
         barrier(CLK_LOCAL_MEM_FENCE);
-        EACH_SLOT(A) next_a[n] = start_fetch(ARGUMENTS, next, A, at, k, slot);
-        EACH_SLOT(B) next_b[n] = start_fetch(ARGUMENTS, next, B, at, k, slot);
+        if (k < at.end) {
+            start_fetch(ARGUMENTS, next_a, next, A, at, k, &from_a);
+            start_fetch(ARGUMENTS, next_b, next, B, at, k, &from_b);
+        }
         end_copies();
         if (k >= at.begin + (STAGES - 1) * DEPTH) {
 #if IN_PARTS
-            least = least_in(oldest, least);
+            least = least_in(oldest, A, least_in(oldest, B, least));
             if (plainly) accumulate_plainly(total, oldest, top, left);
             else
 #endif
             accumulate(total, oldest, top, left, exchange);
         }
-        if (!A_COPIED) { EACH_SLOT(A) next[slot_at(A, slot)] = next_a[n]; }
-        if (!B_COPIED) { EACH_SLOT(B) next[slot_at(B, slot)] = next_b[n]; }
+        if (!A_COPIED && k < at.end) { EACH_SLOT(A) next[slot_at(A, n)] = next_a[n]; }
+        if (!B_COPIED && k < at.end) { EACH_SLOT(B) next[slot_at(B, n)] = next_b[n]; }
     }
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -181,10 +213,10 @@ KERNEL {
     const uint vectors = 8 * ACROSS / RESULT_LANES;
     _Pragma("nounroll") for (int strip = 0; strip < DOWN; strip++) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        EACH_DOWN if (i == strip) {
-            EACH_ACROSS EACH_QUARTER
-                mine[(q / 2 * 8 + lane / 4) * RESULT_PITCH + 8 * j + lane % 4 * 2 + q % 2] = total.sums[i][j][q];
-        }
+        EACH_ACROSS EACH_QUARTER
+            mine[(q / 2 * 8 + lane / 4) * RESULT_PITCH + 8 * j + lane % 4 * 2 + q % 2] = total.sums[0][j][q];
+        // Strips move up to the first, since a variable index would put the patch in memory.
+        EACH_DOWN EACH_ACROSS EACH_QUARTER total.sums[i][j][q] = total.sums[min(i + 1, DOWN - 1)][j][q];
         barrier(CLK_LOCAL_MEM_FENCE);
         _Pragma("unroll 2") for (uint n = lane; n < 16 * vectors; n += 32) {
             uint down = n / vectors, across = n % vectors * RESULT_LANES;
