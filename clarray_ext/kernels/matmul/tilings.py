@@ -69,7 +69,9 @@ def plan(extents: Shape, operand: DType, result: DType, device: Device) -> Plan:
             _cheapest, *extents, operand.itemsize, device.compute_units, vendor.matrix_memory(device)
         )
         tile, splits = [*TENSOR_TILES][pin(choice % len(TENSOR_TILES))], choice // len(TENSOR_TILES)
-        tiling = _tensor_tiling(tile[0], tile[1], operand, bool(length * operand.itemsize > 4 * DEEP_STAGE), device)
+        tiling = _tensor_tiling(
+            tile[0], tile[1], operand, bool(length * operand.itemsize > 4 * DEEP_STAGE), device
+        )
     else:
         tiling, splits = _in_registers(extents, result, device)
     span = round_up(ceil_div(length, max(splits, ceil_div(length, MAX_SPAN))), tiling.depth)
