@@ -21,8 +21,32 @@ def _square(n):
 
 _product("matmul", _square, _square)
 _product("matmul, transposed", _square, _square, code=lambda xp, a, b: a @ b.T)
-_product("matmul, float64", lambda n: (n // 4, n // 4), lambda n: (n // 4, n // 4), dtype="f8")
-_product("matmul, odd size", lambda n: (n // 4 - 1, n // 4 + 3), lambda n: (n // 4 + 3, n // 4 + 1))
+_product("matmul, float64", _square, _square, dtype="f8")
+workload("matmul, float16", "linalg", _shaped(_square, _square, dtype="f2"), lambda xp, a, b: a @ b, rtol=2e-3,
+    versions={"numpy": lambda xp, a, b: (a.astype("f4") @ b.astype("f4")).astype("f2")})  # its own loop takes minutes
+workload(
+    "matmul, int8 summed in int32",
+    "linalg",
+    lambda rng: [rng.integers(-128, 128, _square(0), "i1") for _ in range(2)],
+    lambda xp, a, b: a.astype("i4") @ b.T.astype("i4"),
+    versions={
+        "numpy": lambda xp, a, b: (a.astype("f8") @ b.T.astype("f8")).astype("i4"),
+        "torch": lambda torch, a, b: torch._int_mm(a, b.T),
+    },
+)
+for _dtype, _name in (("f4", "float32"), ("f8", "float64")):
+    _sides = (3001, 2777, 1999) if side() == 8192 else (751, 695, 499)
+    _shapes = [lambda n, shape=shape: shape for shape in (_sides[:2], _sides[1:], _sides[1::-1])]
+    _product(f"matmul, odd size, {_name}", *_shapes[:2], dtype=_dtype)
+    _product(f"matmul, odd size, transposed, {_name}", _shapes[2], _shapes[1], code=lambda xp, a, b: a.T @ b, dtype=_dtype)
+workload(
+    "dense layer with bias and ReLU",
+    "linalg",
+    _shaped(lambda n: (2 * n, n // 16), lambda n: (n // 16, n // 4), lambda n: n // 4),
+    lambda xp, x, w, bias: xp.clip(x @ w + bias, 0, None),
+    own_forms={"torch": lambda torch, x, w, bias: torch.addmm(bias, x, w).relu_()},
+    rtol=1e-4,
+)
 _product("matmul, batched", lambda n: (n // 16, 96, 64), lambda n: (n // 16, 64, 96))
 _product("matrix @ vector", lambda n: (n, n), lambda n: n)
 _product("vector @ matrix", lambda n: n, lambda n: (n, n))

@@ -38,3 +38,11 @@ def _softmax(xp, x):
 
 
 workload("row softmax", "fused", _SQUARE, _softmax, rtol=1e-4)
+workload(
+    "min, max, mean and std",
+    "fused",
+    uniform(1),
+    lambda xp, a: (a.min(), a.max(), a.mean(), a.std()),
+    own_forms={"torch": lambda torch, a: (*torch.aminmax(a), *torch.std_mean(a, correction=0)[::-1])},
+    rtol=1e-4,
+)

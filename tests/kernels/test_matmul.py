@@ -136,3 +136,22 @@ def test_a_product_that_is_used_twice_runs_once(rng):
 def test_any_use_of_a_product(rng, after):
     a, b = small_integers(rng, (19, 23), "f4"), small_integers(rng, (23, 21), "f4")
     assert_same(after(cx.asarray(a) @ cx.asarray(b)), after(a @ b), signed_zeros=False)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_shapes_and_views(request, seed):
+    """`--programs` scales the count. A GPU gets sizes that reach its largest tiles."""
+    rng, most = np.random.default_rng(seed), 150 if cx.current_context().device.shares_host_memory else 2500
+    for _ in range(request.config.getoption("--programs") // 5):
+        dtype = str(rng.choice(["f2", "f4", "f8", "i1", "u1", "i4", "c8"]))
+        step = rng.choice([1, 16])
+        m, k, n = (int(most ** rng.uniform(0.3, 1)) // step * step + step for _ in range(3))
+        batch = () if m * n > 1 << 16 or rng.random() < 0.6 else (3,)
+        hosts = [small_integers(rng, shape, dtype) for shape in ((*batch, m, k), (k, n), n)]
+        hosts[:2] = [x.mT.copy().mT if rng.random() < 0.5 else x for x in hosts[:2]]
+        key = (..., slice(int(rng.integers(2)), None, rng.choice([1, 1, 2])), slice(None))
+        a, b, bias = map(cx.asarray, hosts)
+        exact = np.result_type(dtype, "f8")
+        expected = hosts[0][key].astype(exact) @ hosts[1].astype(exact)
+        expected = (expected.astype("i8") if dtype[0] in "iu" else expected).astype(dtype) + hosts[2]
+        assert_same(a[key] @ b + bias, expected, f"{dtype} {batch} {m} {k} {n}", signed_zeros=False)
