@@ -4,6 +4,9 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from numpy._core._multiarray_umath import __cpu_features__
+
+AVX512_BYTES = "avx512_bytes"
 PTX_SHUFFLES, SUBGROUPS = "ptx_shuffles", "subgroups"
 PTX_MATRICES, PTX_WIDE_FLOAT64 = "ptx_matrices", "ptx_wide_float64"
 # A work-group that has started runs to its end whatever the others do, and they see its volatile stores.
@@ -21,7 +24,20 @@ def _has_ptx(least_major: int) -> Callable[[Any], bool]:
     )
 
 
+def _has_avx512_bytes(handle: Any) -> bool:
+    """PoCL names its target, and takes assembly. Intel's runtime takes an intrinsic, but ends the process if
+    its LLVM declares that otherwise. The second part of the driver's version is LLVM's.
+    """
+    if not __cpu_features__.get("AVX512VNNI") or handle.native_vector_width_float < 16:
+        return False
+    is_intel = (
+        handle.platform.name.strip() == "Intel(R) OpenCL" and "CL_CONFIG_CPU_TARGET_ARCH" not in os.environ
+    )
+    return "avx512" in handle.name or (is_intel and handle.driver_version.split(".")[1:2] == ["22"])
+
+
 _IS_OFFERED: dict[str, Callable[[Any], bool]] = {
+    AVX512_BYTES: _has_avx512_bytes,
     PTX_SHUFFLES: _has_ptx(5),
     # A kernel has to know the size of its subgroups, and only this extension lets it choose.
     SUBGROUPS: lambda handle: (

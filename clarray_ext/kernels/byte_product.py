@@ -9,6 +9,7 @@ from ..base.integers import ceil_div, round_up
 from ..base.layout import Shape, broadcast_shapes, dense, merge_axes
 from ..base.tracing import derive
 from ..cl.device import Device
+from ..cl.fast_forms import AVX512_BYTES
 from ..codegen import vendor
 from ..codegen.design import Design
 from ..codegen.epilogue import lower_epilogue, lower_operand
@@ -23,7 +24,6 @@ from ..graph.record import fill, follow_reduction, record
 from .matmul.design import Axes, extents
 from .matmul.tilings import MAX_SPAN
 
-AVX512_BYTES = "avx512_bytes"
 SIMULATED_BYTES = "simulated_bytes"  # a device that claims this runs the portable form, for tests
 ROWS = 6  # with four vectors each, they take 24 registers
 MOST_ROWS, LEAST_ROWS = 64 * ROWS, 16 * ROWS  # of a tile. All its rows share the work of staging b

@@ -14,6 +14,7 @@ from ..codegen.form import VIEW_FORM
 from ..codegen.op import FREE, Op
 from ..graph.node import Node
 from ..graph.record import apply, cast, cast_form, fill, view
+from ..kernels import byte_product
 from ..kernels.matmul import Axes, matmul
 from ..kernels.reduce import reduce
 from ..kernels.states import Reducer
@@ -102,6 +103,9 @@ def _tiled(a: CLArray, b: CLArray, shape: Shape, axes: Axes, dtype: DType) -> No
     operands = [a._value(), b._value()]
     if not is_float(dtype) and all(x.dtype.itemsize == 1 for x in map(_before_widening, operands)):
         operands = [*map(_before_widening, operands)]
+        are_bytes = BOOL not in (x.dtype for x in operands)
+        if are_bytes and byte_product.suits(a.context.device, shape, axes):
+            return byte_product.byte_product(operands[0], operands[1], shape, axes)
     parts = matmul(operands[0], operands[1], shape, axes, dtype)
     if len(parts.shape) == len(shape) - len(axes.summed):
         return parts
