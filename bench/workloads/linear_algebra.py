@@ -22,8 +22,14 @@ def _square(n):
 _product("matmul", _square, _square)
 _product("matmul, transposed", _square, _square, code=lambda xp, a, b: a @ b.T)
 _product("matmul, float64", _square, _square, dtype="f8")
-workload("matmul, float16", "linalg", _shaped(_square, _square, dtype="f2"), lambda xp, a, b: a @ b, rtol=2e-3,
-    versions={"numpy": lambda xp, a, b: (a.astype("f4") @ b.astype("f4")).astype("f2")})  # its own loop takes minutes
+workload(
+    "matmul, float16",
+    "linalg",
+    _shaped(_square, _square, dtype="f2"),
+    lambda xp, a, b: a @ b,
+    rtol=2e-3,
+    versions={"numpy": lambda xp, a, b: (a.astype("f4") @ b.astype("f4")).astype("f2")},
+)  # its own loop takes minutes
 workload(
     "matmul, int8 summed in int32",
     "linalg",
@@ -38,7 +44,13 @@ for _dtype, _name in (("f4", "float32"), ("f8", "float64")):
     _sides = (3001, 2777, 1999) if side() == 8192 else (751, 695, 499)
     _shapes = [lambda n, shape=shape: shape for shape in (_sides[:2], _sides[1:], _sides[1::-1])]
     _product(f"matmul, odd size, {_name}", *_shapes[:2], dtype=_dtype)
-    _product(f"matmul, odd size, transposed, {_name}", _shapes[2], _shapes[1], code=lambda xp, a, b: a.T @ b, dtype=_dtype)
+    _product(
+        f"matmul, odd size, transposed, {_name}",
+        _shapes[2],
+        _shapes[1],
+        code=lambda xp, a, b: a.T @ b,
+        dtype=_dtype,
+    )
 workload(
     "dense layer with bias and ReLU",
     "linalg",

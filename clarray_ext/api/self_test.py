@@ -29,6 +29,8 @@ CHECKS: dict[str, tuple[Callable[[Any], Any], np.ndarray]] = {
         f"a matrix product of {name}": (_gram, (_TABLE.ravel()[: 40 * 640].reshape(40, 640) % 2).astype(name))
         for name in ("float32", "float16", "int8")
     },
+    "a long running sum": (lambda x: x.cumsum(), _REALS),
+    "a sort": (lambda x: np.sort(x, None), _TABLE.astype(np.uint8)),
     "complex arithmetic": (lambda z: z * z + z, _COMPLEXES),
     # Subtraction cannot be regrouped, so one work-item takes every step. Some drivers stop at 65,535.
     "a long loop": (lambda x: np.subtract.reduceat(x, [0]), _TABLE.ravel()),

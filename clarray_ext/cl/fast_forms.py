@@ -13,7 +13,7 @@ PTX_MATRICES, PTX_WIDE_FLOAT64 = "ptx_matrices", "ptx_wide_float64"
 # So one may wait for another that started earlier.
 FORWARD_PROGRESS = "forward_progress"
 WIDE_ATOMICS = "wide_atomics"
-LARGE_LOCAL_MEMORY = "large_local_memory"
+PTX_STRIPS = "ptx_strips"
 
 
 def _has_ptx(least_major: int) -> Callable[[Any], bool]:
@@ -48,13 +48,17 @@ _IS_OFFERED: dict[str, Callable[[Any], bool]] = {
     WIDE_ATOMICS: lambda handle: "cl_khr_int64_base_atomics" in handle.extensions,
     PTX_MATRICES: _has_ptx(8),
     PTX_WIDE_FLOAT64: _has_ptx(9),
-    # These drivers report 48 KiB, but give a kernel all the local memory that it declares.
-    LARGE_LOCAL_MEMORY: lambda handle: (
+    # Strips need large tiles. These drivers report 48 KiB of local memory, but give what a kernel declares.
+    PTX_STRIPS: lambda handle: (
         _has_ptx(9)(handle)
         and handle.compute_capability_major_nv == 9
         and int(handle.driver_version.split(".")[0]) >= 580
     ),
 }
+
+
+def build_flags(forms: frozenset[str]) -> list[str]:
+    return ["-cl-nv-arch", "sm_90a"] if PTX_STRIPS in forms else []
 
 
 def offered(handle: Any) -> frozenset[str]:

@@ -13,7 +13,7 @@ from pyopencl.characterize import has_src_build_cache
 from ..base.dtypes import DType
 from ..base.errors import BuildError
 from ..base.variants import remember
-from . import events
+from . import events, fast_forms
 from .binaries import BinaryFile
 from .device import Device
 from .threads import worker_threads
@@ -36,7 +36,11 @@ def build_kernel(
     cache_dir: str | None = None,
 ) -> tuple[Any, bool]:
     """The source's entry point `run`, and whether it came from our cache on disk. Safe in any thread."""
-    flags = [*device.build_flags, *os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split()]
+    flags = [
+        *device.build_flags,
+        *fast_forms.build_flags(device.fast_forms),
+        *os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split(),
+    ]
     file = _binary_file(device, source, flags, cache_dir)
     if file and (binary := file.read()):
         with suppress(cl.Error):  # a driver may have changed without changing its version

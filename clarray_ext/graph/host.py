@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.dtypes import DType, device_dtype
 from ..base.layout import Layout, dense, dense_like
+from ..base.tracing import pin
 from ..cl.context import Context, all_contexts
 from ..cl.transfer import SMALL_UPLOAD
 from ..codegen.form import VIEW_FORM
@@ -86,9 +87,9 @@ def check(node: Node, judge: Callable[[np.ndarray], None]) -> None:
     with node.context.lock:
         node = own_memory(node) if node.layout is layout else convert(node, layout)
         compute(node)
-        node.context.check(
-            node.buffer, layout.nbytes, lambda raw: judge(raw.view(layout.dtype).reshape(layout.shape))
-        )
+        # A tape keeps the judge, so it must hold no traced length.
+        dtype, shape = layout.dtype, (-1,) if len(layout.shape) == 1 else tuple(map(pin, layout.shape))
+        node.context.check(node.buffer, layout.nbytes, lambda raw: judge(raw.view(dtype).reshape(shape)))
 
 
 def wait(node: Node) -> None:

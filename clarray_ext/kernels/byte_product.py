@@ -22,7 +22,7 @@ from ..codegen.structure import Graph
 from ..graph.node import Node
 from ..graph.record import fill, follow_reduction, record
 from .matmul.design import Axes, extents
-from .matmul.tilings import MAX_SPAN
+from .matmul.plans import MAX_SPAN
 
 SIMULATED_BYTES = "simulated_bytes"  # a device that claims this runs the portable form, for tests
 ROWS = 6  # with four vectors each, they take 24 registers

@@ -11,7 +11,7 @@ from ..base.dtypes import FLOAT32, INT8, INT16, INT32, INT64
 from ..codegen.vendor import multiplies
 from ..kernels import byte_product
 from ..quant import QuantizedArray
-from ..routines.contraction import _roles, contract
+from ..routines.contraction import axis_roles, contract
 
 BYTE_SCHEMES = ("qasymm8", "qasymm8_signed", "qsymm8")
 MOST_IN_INT32 = 1 << 15  # products of two differences of bytes
@@ -51,7 +51,7 @@ def is_affine_bytes(x: QuantizedArray, varying: Container[int] = ()) -> bool:
 
 def exact_sums(a: Affine, b: Affine, summed: int) -> CLArray:
     """`contract` of the codes less their zero points, which do not vary along the summed axes."""
-    (shape, roles), device = _roles(a.codes.shape, b.codes.shape, summed), a.codes.device
+    (shape, roles), device = axis_roles(a.codes.shape, b.codes.shape, summed), a.codes.device
     axes, length = tuple(range(-summed, 0)), prod(shape[-summed:])
     dtype = INT32 if length <= MOST_IN_INT32 else INT64
     if byte_product.suits(device, shape, roles):

@@ -29,7 +29,7 @@ FEW, MANY = 4, 1 << 14  # as in the coordinates of many points, or the channels 
 
 def contract(a: CLArray, b: CLArray, summed: int, dtype: DType) -> CLArray:
     """`(a * b).sum` over the last `summed` axes, in `dtype`. The operands have one rank, and broadcast."""
-    shape, axes = _roles(a.shape, b.shape, summed)
+    shape, axes = axis_roles(a.shape, b.shape, summed)
     kept = shape[: len(shape) - summed]
     if not prod(shape):
         return CLArray._of(fill(a.context, dense(dtype, kept), 0))
@@ -59,7 +59,7 @@ def from_parts(real: CLArray, imaginary: CLArray) -> CLArray:
 
 
 @cached_on_sizes
-def _roles(a: Shape, b: Shape, summed: int) -> tuple[Shape, Axes]:
+def axis_roles(a: Shape, b: Shape, summed: int) -> tuple[Shape, Axes]:
     shape = broadcast_shapes([a, b])
     first_row = first_column = first_summed = len(shape) - summed
     while first_column and a[first_column - 1] == 1:

@@ -8,6 +8,7 @@ import clarray_ext as cx
 from clarray_ext.base.dtypes import FLOAT64
 from clarray_ext.codegen import vendor
 from clarray_ext.kernels import matmul
+from clarray_ext.kernels.matmul import tensor_tilings
 from tests.support import assert_same, masked_context, random_array
 
 
@@ -60,6 +61,29 @@ def test_unaligned_operands_are_copied_first(tensor_context, rng, monkeypatch, d
     a, b = small_integers(rng, (2, 71, 333), dtype), small_integers(rng, (331, 67), dtype)
     with tensor_context:
         assert_same(cx.asarray(a)[:, ::-1, 2:] @ cx.asarray(b), a[:, ::-1, 2:] @ b, signed_zeros=False)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "length", "order"),
+    [("f4", 140, "CC"), ("f4", 133, "FF"), ("f2", 272, "CC"), (bfloat16, 261, "FF"), ("i1", 528, "CF")],
+)
+def test_strips(tensor_context, rng, monkeypatch, dtype, length, order):
+    monkeypatch.setattr(tensor_tilings, "TILES", {})
+    monkeypatch.setattr(tensor_tilings, "_choices", tensor_tilings._choices.__wrapped__)
+    a = np.asarray(small_integers(rng, (128, length), dtype), order=order[0])
+    b = np.asarray(small_integers(rng, (length, 272 if dtype != "f4" else 132), dtype), order=order[1])
+    if dtype == "f4":
+        a *= np.float32(1 + 2**-12)  # so that there are low parts
+        b[0, -1] = np.inf
+    with tensor_context:
+        forms = tensor_context.device.fast_forms
+        if vendor.SIMULATED_MATRICES not in forms and not vendor.multiplies_strips(
+            tensor_context.device, a.dtype
+        ):
+            pytest.skip("has no strips")
+        with masked_context(fast_forms=forms | {vendor.SIMULATED_STRIPS}), cx.profile() as profile:
+            assert_same(cx.asarray(a) @ cx.asarray(b), a @ b, signed_zeros=False)
+    assert any("#define IN_STRIPS 1" in kernel.source for kernel in profile.kernels)
 
 
 def test_bytes_are_summed_exactly_in_a_wider_dtype(skeleton, rng):

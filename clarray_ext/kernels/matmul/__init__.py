@@ -24,7 +24,7 @@ from ...graph.launcher import assign, new_result
 from ...graph.node import Node
 from ...graph.record import follow_reduction, record, view
 from .design import Axes, design, extents
-from .tilings import plan
+from .plans import plan
 
 __all__ = ["Axes", "matmul"]
 

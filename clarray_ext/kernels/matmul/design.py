@@ -1,8 +1,6 @@
 """The kernel for a recorded product: two loaders, one of two skeletons, and an epilogue."""
 
-from itertools import accumulate
 from math import prod
-from operator import mul
 from typing import Any, NamedTuple
 
 from ...base.dtypes import INT8, UINT8, UINT16, DType, c_type, is_float, is_narrow
@@ -11,13 +9,16 @@ from ...base.layout import Shape, broadcast_shapes
 from ...codegen import vendor
 from ...codegen.casts import from_bits_op, to_bits_op
 from ...codegen.design import Design
+from ...codegen.epilogue import lower_epilogue, lower_operand
 from ...codegen.limits import ComputeFirst
 from ...codegen.loader import ALIGNED, Loader, make_loader, vector_lanes
-from ...codegen.lowering import LOAD, Flow, Step, lower_entries
-from ...codegen.map import Goal, lower_goal, store_calls, with_outputs
+from ...codegen.lowering import LOAD, Flow, Step
+from ...codegen.map import Goal, store_calls, with_outputs
 from ...codegen.op import FREE, Op, read_source
 from ...codegen.structure import Graph
-from .tilings import Tiling, plan, with_spare_registers
+from .plans import plan
+from .tensor_tilings import with_spare_registers
+from .tiling import Tiling
 
 MAX_RESULT_LANES = 8  # of the epilogue after matrix instructions
 WORTH_COPYING = 8  # tiles that read an operand, from which they gain by finding it in plain memory
@@ -49,7 +50,7 @@ def design(graph: Graph, position: int, goal: Goal) -> Design | None:
     c, outputs = epilogue
     a, a_along = _operand(graph, position, 0, shape, tiling, ceil_div(columns, tiling.width))
     b, b_along = _operand(graph, position, 1, shape, tiling, ceil_div(rows, tiling.height))
-    if tiling.stages and not (_is_plain_memory(a) and _is_plain_memory(b)):
+    if tiling.stages and not (is_plain_memory(a) and is_plain_memory(b)):
         tiling = with_spare_registers(tiling)
     tiles_down, tiles_across = ceil_div(rows, tiling.height), ceil_div(columns, tiling.width)
     lanes, result_lanes, staged = a.structure.lanes, c.structure.lanes, a.flow.steps[a.flow.results[0]].dtype
@@ -66,14 +67,16 @@ def design(graph: Graph, position: int, goal: Goal) -> Design | None:
     }
     source, functions = read_source(__file__, "tiles.cl"), {}
     if tiling.stages:
-        source = vendor.MATRICES + source + read_source(__file__, "tensor.cl")
+        strips = vendor.strips(operands[0], operands[1], tiling.width) if tiling.in_strips else ""
+        source = vendor.MATRICES + strips + source + read_source(__file__, "tensor.cl")
         defines |= {
             "DOWN": tiling.height // tiling.down // 16,
             "ACROSS": tiling.width // tiling.across // 8,
             "STAGES": tiling.stages,
+            "IN_STRIPS": int(tiling.in_strips),
             "IN_PARTS": int(staged.itemsize == 4),
-            "A_COPIED": int(_is_plain_memory(a)),
-            "B_COPIED": int(_is_plain_memory(b)),
+            "A_COPIED": int(is_plain_memory(a)),
+            "B_COPIED": int(is_plain_memory(b)),
             "A_EVEN": int(max(a.structure.ranks[1:]) == 1),
             "B_EVEN": int(max(b.structure.ranks[1:]) == 1),
             "MATRIX_A": vendor.MATRIX_KINDS[operands[0]],
@@ -120,22 +123,14 @@ def _epilogue(
 ) -> tuple[Loader, list[int]] | None:
     """The loader that takes sums to the goal, if that is a map of them, and the entries that it stores."""
     device, layout = graph.device, graph.entries[position].layout
-    if prod(goal.shape) != layout.size:
-        return None
-    flow, stores, outputs = lower_goal(graph, goal, {position: ("product", None)})
-    if position not in flow.known:
-        return None
-    order = sorted((a for a, n in enumerate(goal.shape) if n > 1), key=lambda a: flow.known[position][a])
-    runs = [1, *accumulate((goal.shape[axis] for axis in order), mul)]
-    inner = next((count for count, run in enumerate(runs) if run == columns), None)
-    if inner is None:
+    epilogue = lower_epilogue(graph, position, goal, "product", columns)
+    if epilogue is None:
         return None
     lanes = vector_lanes(device, layout.dtype.itemsize)
     if tiling.stages:
-        lanes = min(vector_lanes(device, max(store.dtype.itemsize for store in stores)), MAX_RESULT_LANES)
+        lanes = min(vector_lanes(device, max(s.dtype.itemsize for s in epilogue.stores)), MAX_RESULT_LANES)
         lanes = 1 if columns % lanes else lanes
-    groups = [order[inner:][::-1], order[:inner][::-1]]
-    return make_loader("c", flow, groups, lanes, device, stores=stores, vectors=["product"]), outputs
+    return epilogue.loader(lanes, device), list(epilogue.outputs)
 
 
 def _operand(
@@ -148,14 +143,13 @@ def _operand(
     below = [graph.entries[p] for p in graph.below[position]]
     if 0 < sum(entry.layout.nbytes for entry in below if entry.form is None) < layout.nbytes:
         reads = 1  # quantized data, say: decoding it in every tile saves the memory of the whole matrix
-    is_busy = tiling.stages and reads >= WORTH_COPYING
-    if graph.entries[base].is_pending and (is_busy or any(e.is_pending and e.form.design for e in below)):
+    if graph.entries[base].is_pending and tiling.stages and reads >= WORTH_COPYING:
         raise ComputeFirst(base)
     outline = tuple(1 if axis in other else n for axis, n in enumerate(shape))
     dtype = form.op.parameters[which] if tiling.stages else tiling.staged
-    flow = lower_entries(graph, [position], outline, dtypes=[dtype], reads=reads)
+    flow = lower_operand(graph, position, outline, dtype, reads)
     if tiling.stages and dtype.itemsize < 4:
-        _give_bits(flow, dtype)
+        give_bits(flow, dtype)
     moving = [
         a for a in layout.memory_order() if a not in axes.batch and outline[a] > 1 and layout.strides[a]
     ]
@@ -165,7 +159,7 @@ def _operand(
     return make_loader("ab"[which], flow, groups, lanes, graph.device, has_address=bool(tiling.stages)), along
 
 
-def _give_bits(flow: Flow, dtype: DType) -> None:
+def give_bits(flow: Flow, dtype: DType) -> None:
     """Matrix instructions take narrow floats and bytes as they lie in memory."""
     result = flow.steps[flow.results[0]]
     if is_narrow(dtype) and result.what == from_bits_op(dtype):
@@ -176,7 +170,7 @@ def _give_bits(flow: Flow, dtype: DType) -> None:
         flow.results[0] = len(flow.steps) - 1
 
 
-def _is_plain_memory(loader: Loader) -> bool:
+def is_plain_memory(loader: Loader) -> bool:
     steps, loads = loader.structure.steps, loader.structure.loads
     result = steps[loader.structure.results[0]]
     result = steps[result.operands[0]] if result.what is _AS_UNSIGNED else result

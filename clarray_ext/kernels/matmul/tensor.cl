@@ -3,6 +3,7 @@
 // Operands pass through a ring of STAGES stages in local memory, in chunks of 16 bytes, and each warp keeps
 // DOWN x ACROSS tiles of 16 x 8 sums. A_COPIED, B_COPIED: that operand is plain memory, and skips the registers.
 //
+// IN_STRIPS: the warps multiply by the instructions of strips.cl, and so each has the tile's whole width.
 // IN_PARTS: a float32 is the sum of a high and a low part of 11 bits each, and three products of parts give it
 // full precision. That fails for infinities and at both ends of the range, so a work-group that has met any
 // starts again with multiply-adds.
@@ -14,9 +15,13 @@
 #define ROW_CHUNKS(which) ((ALONG(which) ? DEPTH : SIDE(which)) / LANES)
 #define BY_ELEMENT(which) (ITEM == 8 || (ITEM == 4 && !ALONG(which)))
 // Rows are padded, so that those which a warp reads together lie in different banks.
-#define PITCH(which) (ROW_CHUNKS(which) + 1 + BY_ELEMENT(which))
+#define AS_STRIP(which) ((which) && IN_STRIPS && !IN_PARTS)
+#define PITCH(which) (ROW_CHUNKS(which) + (AS_STRIP(which) ? 0 : 1 + BY_ELEMENT(which)))
 #define CHUNKS(which) (SLOTS(which) / ROW_CHUNKS(which) * PITCH(which))
 #define STAGE_CHUNKS (CHUNKS(A) + CHUNKS(B))
+// Strips take the parts of b from local memory. They are made one stage ahead, in one of two places after the ring.
+#define AHEAD (IN_STRIPS && IN_PARTS)
+#define RING_CHUNKS (STAGES * STAGE_CHUNKS + AHEAD * 4 * SLOTS(B))
 #define RESULT_PITCH (8 * ACROSS + 8)
 #define RESULT_CHUNKS (GROUP_SIZE / 32 * RESULT_PITCH * (int)sizeof(matrix_sum))
 #define EACH_DOWN UNROLL_TILES for (int i = 0; i < DOWN; i++)
@@ -28,7 +33,12 @@
 
 typedef struct { matrix_sum sums[DOWN][ACROSS][4]; } patch;
 
-INLINE uint chunk_at(bool which, uint row, uint chunk) { return which * CHUNKS(A) + row * PITCH(which) + chunk; }
+INLINE uint chunk_at(bool which, uint row, uint chunk) {
+#if IN_STRIPS
+    if (AS_STRIP(which)) return CHUNKS(A) + strip_chunk(row, chunk);
+#endif
+    return which * CHUNKS(A) + row * PITCH(which) + chunk;
+}
 
 INLINE uint slot_at(bool which, uint n) {
     uint me = get_local_id(0);  // spelt so that the compiler sees a constant distance between its slots
@@ -59,32 +69,9 @@ INLINE void load_rows(matrix_word *words, local const uint4 *stage, bool which, 
 #if IN_PARTS
 INLINE void split(uint *high, uint *low) {
     EACH_QUARTER {
-        float x = as_float(high[q]), rounded = fma(x, -8192.0f, fma(x, 8192.0f, x));
-        low[q] = as_uint(x - rounded);
-        high[q] = as_uint(rounded);
-    }
-}
-
-// The instruction truncates its sums. So it adds up only two steps, small terms first.
-INLINE void accumulate(patch *total, local const uint4 *stage, uint top, uint left, local matrix_word *exchange) {
-    UNROLL_TILES for (int step = 0; step < STEPS; step += 2) {
-        uint b[2][2 * ACROSS], b_low[2][2 * ACROSS];
-        EACH_OF_TWO EACH_ACROSS if (j % 2 == 0) {
-            load_rows(b[s] + 2 * j, stage, B, left + 8 * j, step + s, exchange);
-            split(b[s] + 2 * j, b_low[s] + 2 * j);
-        }
-        EACH_DOWN {
-            uint a[2][4], a_low[2][4];
-            float part[ACROSS][4] = {{0}};
-            EACH_OF_TWO {
-                load_rows(a[s], stage, A, top + 16 * i, step + s, exchange);
-                split(a[s], a_low[s]);
-                EACH_ACROSS multiply_tiles(part[j], a_low[s], b[s] + 2 * j, exchange);
-                EACH_ACROSS multiply_tiles(part[j], a[s], b_low[s] + 2 * j, exchange);
-            }
-            EACH_OF_TWO EACH_ACROSS multiply_tiles(part[j], a[s], b[s] + 2 * j, exchange);
-            EACH_ACROSS EACH_QUARTER total->sums[i][j][q] += part[j][q];
-        }
+        uint rounded = (high[q] + 0x1000) & 0xffffe000;
+        low[q] = as_uint(as_float(high[q]) - as_float(rounded));
+        high[q] = rounded;
     }
 }
 
@@ -107,8 +94,81 @@ INLINE uint least_in(local const uint4 *stage, bool which, uint least) {
     }
     return least;
 }
+#endif
+
+// `begin_stage` starts on one stage's products, and `end_stage` adds what is left of them to the total.
+#if IN_STRIPS
+typedef struct { strip sums; } under_way;
+
+INLINE void begin_stage(patch *total, under_way *part, local const uint4 *stage, local const uint4 *parts, uint top, uint left, local matrix_word *exchange) {
+    uint a[STEPS][4];
+    EACH_STEP load_rows(a[step], stage, A, top, step, exchange);
+#if IN_PARTS
+    uint a_low[STEPS][4];
+    EACH_STEP split(a[step], a_low[step]);
+    begin_strips();
+    EACH_STEP {
+        multiply_strip(part->sums, a_low[step], parts, step, false, step > 0, exchange);
+        multiply_strip(part->sums, a[step], parts + SLOTS(B), step, false, true, exchange);
+    }
+    EACH_STEP multiply_strip(part->sums, a[step], parts, step, false, true, exchange);
 #else
-INLINE void accumulate(patch *total, local const uint4 *stage, uint top, uint left, local matrix_word *exchange) {
+    begin_strips();
+    EACH_STEP multiply_strip(total->sums[0], a[step], stage + CHUNKS(A), step, !B_ALONG, true, exchange);
+#endif
+    end_strips();
+}
+
+INLINE void end_stage(patch *total, under_way *part) {
+    await_strips(IN_PARTS ? part->sums : total->sums[0]);
+    if (IN_PARTS) EACH_ACROSS EACH_QUARTER total->sums[0][j][q] += part->sums[j][q];
+}
+
+#if IN_PARTS
+INLINE uint make_parts(local uint4 *parts, local const uint4 *stage, uint least) {
+    EACH_SLOT(B) {
+        uint column = get_local_id(0) % WIDTH, chunk = get_local_id(0) / WIDTH + n * (GROUP_SIZE / WIDTH), high[4], low[4];
+        if (B_ALONG) vstore4(stage[chunk_at(B, column, chunk)], 0, high);
+        else EACH_QUARTER high[q] = element(stage, B, column, 4 * chunk + q);
+        EACH_QUARTER least = min(least, high[q] * 2 - 1);
+        split(high, low);
+        parts[strip_chunk(column, chunk)] = vload4(0, high);
+        parts[SLOTS(B) + strip_chunk(column, chunk)] = vload4(0, low);
+    }
+    return least;
+}
+#endif
+
+#else
+typedef bool under_way;
+INLINE void publish_strips() {}
+INLINE void end_stage(patch *total, under_way *part) {}
+
+#if IN_PARTS
+// The instruction truncates its sums. So it adds up only two steps, small terms first.
+INLINE void begin_stage(patch *total, under_way *unused, local const uint4 *stage, local const uint4 *parts, uint top, uint left, local matrix_word *exchange) {
+    UNROLL_TILES for (int step = 0; step < STEPS; step += 2) {
+        uint b[2][2 * ACROSS], b_low[2][2 * ACROSS];
+        EACH_OF_TWO EACH_ACROSS if (j % 2 == 0) {
+            load_rows(b[s] + 2 * j, stage, B, left + 8 * j, step + s, exchange);
+            split(b[s] + 2 * j, b_low[s] + 2 * j);
+        }
+        EACH_DOWN {
+            uint a[2][4], a_low[2][4];
+            float part[ACROSS][4] = {{0}};
+            EACH_OF_TWO {
+                load_rows(a[s], stage, A, top + 16 * i, step + s, exchange);
+                split(a[s], a_low[s]);
+                EACH_ACROSS multiply_tiles(part[j], a_low[s], b[s] + 2 * j, exchange);
+                EACH_ACROSS multiply_tiles(part[j], a[s], b_low[s] + 2 * j, exchange);
+            }
+            EACH_OF_TWO EACH_ACROSS multiply_tiles(part[j], a[s], b[s] + 2 * j, exchange);
+            EACH_ACROSS EACH_QUARTER total->sums[i][j][q] += part[j][q];
+        }
+    }
+}
+#else
+INLINE void begin_stage(patch *total, under_way *unused, local const uint4 *stage, local const uint4 *parts, uint top, uint left, local matrix_word *exchange) {
     EACH_STEP {
         matrix_word a[DOWN][4], b[2 * ACROSS];
         EACH_ACROSS if (j % 2 == 0) load_rows(b + 2 * j, stage, B, left + 8 * j, step, exchange);
@@ -116,6 +176,7 @@ INLINE void accumulate(patch *total, local const uint4 *stage, uint top, uint le
         EACH_DOWN EACH_ACROSS multiply_tiles(total->sums[i][j], a[i], b + 2 * j, exchange);
     }
 }
+#endif
 #endif
 
 INLINE global const uchar *address_of(PARAMETERS, bool which, job at, source from) {
@@ -154,33 +215,56 @@ INLINE void start_fetch(PARAMETERS, uint4 *held, local uint4 *stage, bool which,
     }
 }
 
+typedef struct { walk from_a, from_b; uint4 a[MY_SLOTS(A)], b[MY_SLOTS(B)]; } fetcher;
+
+INLINE void begin_fetch(PARAMETERS, fetcher *f, local uint4 *stage, job at, index_t k) {
+    if (k < at.end) {
+        start_fetch(ARGUMENTS, f->a, stage, A, at, k, &f->from_a);
+        start_fetch(ARGUMENTS, f->b, stage, B, at, k, &f->from_b);
+    }
+    end_copies();
+}
+
+INLINE void end_fetch(fetcher *f, local uint4 *stage, job at, index_t k) {
+    if (!A_COPIED && k < at.end) { EACH_SLOT(A) stage[slot_at(A, n)] = f->a[n]; }
+    if (!B_COPIED && k < at.end) { EACH_SLOT(B) stage[slot_at(B, n)] = f->b[n]; }
+}
+
 // Returns what `least_in` found.
 INLINE uint sweep(PARAMETERS, patch *total, local uint4 *ring, job at, uint top, uint left, bool plainly, local matrix_word *exchange) {
-    uint least = UINT_MAX, filling = 0;
-    walk from_a = start_walk(ARGUMENTS, A, at), from_b = start_walk(ARGUMENTS, B, at);
-    EACH_DOWN EACH_ACROSS EACH_QUARTER total->sums[i][j][q] = 0;
-    _Pragma("nounroll") for (index_t k = at.begin; k < at.end + (STAGES - 1) * DEPTH; k += DEPTH) {
-        local uint4 *next = ring + filling * STAGE_CHUNKS;
-        filling = filling == STAGES - 1 ? 0 : filling + 1;
-        local const uint4 *oldest = ring + filling * STAGE_CHUNKS;
-        uint4 next_a[MY_SLOTS(A)], next_b[MY_SLOTS(B)];
-        AWAIT_COPIES(STAGES - 2);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (k < at.end) {
-            start_fetch(ARGUMENTS, next_a, next, A, at, k, &from_a);
-            start_fetch(ARGUMENTS, next_b, next, B, at, k, &from_b);
-        }
-        end_copies();
-        if (k >= at.begin + (STAGES - 1) * DEPTH) {
-#if IN_PARTS
-            least = least_in(oldest, A, least_in(oldest, B, least));
-            if (plainly) accumulate_plainly(total, oldest, top, left);
-            else
+    uint least = UINT_MAX, current = 0, turn = 0;
+    local uint4 *parts = ring + STAGES * STAGE_CHUNKS;
+    fetcher f;
+    f.from_a = start_walk(ARGUMENTS, A, at), f.from_b = start_walk(ARGUMENTS, B, at);
+    _Pragma("nounroll") for (uint n = 0; n < STAGES - 1; n++) {
+        begin_fetch(ARGUMENTS, &f, ring + n * STAGE_CHUNKS, at, at.begin + n * DEPTH);
+        end_fetch(&f, ring + n * STAGE_CHUNKS, at, at.begin + n * DEPTH);
+    }
+#if AHEAD
+    AWAIT_COPIES(STAGES - 2);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (!plainly) least = make_parts(parts, ring, least);
 #endif
-            accumulate(total, oldest, top, left, exchange);
-        }
-        if (!A_COPIED && k < at.end) { EACH_SLOT(A) next[slot_at(A, n)] = next_a[n]; }
-        if (!B_COPIED && k < at.end) { EACH_SLOT(B) next[slot_at(B, n)] = next_b[n]; }
+    under_way part = {0};
+    EACH_DOWN EACH_ACROSS EACH_QUARTER total->sums[i][j][q] = 0;
+    _Pragma("nounroll") for (index_t k = at.begin; k < at.end; k += DEPTH, turn ^= 2 * SLOTS(B)) {
+        local uint4 *stage = ring + current * STAGE_CHUNKS, *spare = ring + (current ? current - 1 : STAGES - 1) * STAGE_CHUNKS;
+        current = current == STAGES - 1 ? 0 : current + 1;
+        AWAIT_COPIES(STAGES - 2 - AHEAD);
+        publish_strips();
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (IN_STRIPS && !plainly) begin_stage(total, &part, stage, parts + turn, top, left, exchange);
+        begin_fetch(ARGUMENTS, &f, spare, at, k + (STAGES - 1) * DEPTH);
+#if IN_PARTS
+        if (plainly) accumulate_plainly(total, stage, top, left);
+        least = least_in(stage, A, AHEAD ? least : least_in(stage, B, least));
+#endif
+#if AHEAD
+        if (!plainly && k + DEPTH < at.end) least = make_parts(parts + (turn ^ 2 * SLOTS(B)), ring + current * STAGE_CHUNKS, least);
+#endif
+        if (!IN_STRIPS && !plainly) begin_stage(total, &part, stage, parts, top, left, exchange);
+        if (!plainly) end_stage(total, &part);
+        end_fetch(&f, spare, at, k + (STAGES - 1) * DEPTH);
     }
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -190,7 +274,7 @@ INLINE uint sweep(PARAMETERS, patch *total, local uint4 *ring, job at, uint top,
 KERNEL {
     DECLARE_LOCALS
     DECLARE_EXCHANGE;
-    local uint4 ring[STAGES * STAGE_CHUNKS > RESULT_CHUNKS ? STAGES * STAGE_CHUNKS : RESULT_CHUNKS] __attribute__((aligned(128)));
+    local uint4 ring[RING_CHUNKS > RESULT_CHUNKS ? RING_CHUNKS : RESULT_CHUNKS] __attribute__((aligned(IN_STRIPS ? 1024 : 128)));
     uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32;
     uint top = warp / WARPS_ACROSS * 16 * DOWN, left = warp % WARPS_ACROSS * 8 * ACROSS;
     job at = find_job(ARGUMENTS);
@@ -205,7 +289,9 @@ KERNEL {
     barrier(CLK_LOCAL_MEM_FENCE);
     if (zero != 0 || least < 2 * LEAST_IN_PARTS) atomic_inc(failures);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (*failures) sweep(ARGUMENTS, &total, ring, at, top, left, true, exchange);
+    bool has_failed = *failures;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (has_failed) sweep(ARGUMENTS, &total, ring, at, top, left, true, exchange);
 #endif
 
     // The sums pass through local memory, so that neighbouring lanes store neighbouring vectors.

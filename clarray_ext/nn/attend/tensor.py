@@ -7,7 +7,7 @@ from ...codegen import vendor
 from ...codegen.casts import to_bits_op
 from ...codegen.design import Design
 from ...codegen.op import read_source
-from ...kernels.matmul.design import _give_bits, _is_plain_memory
+from ...kernels.matmul.design import give_bits, is_plain_memory
 from .problem import SOURCE, K, Problem, Q, V
 
 CHUNK = 16  # bytes
@@ -47,7 +47,7 @@ def design(problem: Problem) -> Design:
     reads = ceil_div(problem.rows, height)
     flows = problem.flow(Q, dtype), problem.flow(K, dtype, reads), problem.flow(V, dtype, reads)
     for flow in flows if is_narrow(dtype) else ():
-        _give_bits(flow, dtype)
+        give_bits(flow, dtype)
     loaders = [problem.loader(operand, flow, lanes, has_address=True) for operand, flow in enumerate(flows)]
     whole = depths[0] % lanes == depths[1] % lanes == 0
     headers = vendor.COLLECTIVES + vendor.MATRICES + read_source(vendor.__file__, "powers.cl")
@@ -67,8 +67,8 @@ def design(problem: Problem) -> Design:
             "WHOLE": int(whole),
             "EXACT": int(depths == (key_chunks * lanes, value_chunks * lanes)),
             "IN_PARTS": int(in_parts),
-            "K_COPIED": int(whole and _is_plain_memory(loaders[K])),
-            "V_COPIED": int(whole and _is_plain_memory(loaders[V])),
+            "K_COPIED": int(whole and is_plain_memory(loaders[K])),
+            "V_COPIED": int(whole and is_plain_memory(loaders[V])),
             "MATRIX_A": vendor.MATRIX_KINDS[dtype],
             "MATRIX_B": vendor.MATRIX_KINDS[dtype],
         },
