@@ -14,6 +14,7 @@ PTX_MATRICES, PTX_WIDE_FLOAT64 = "ptx_matrices", "ptx_wide_float64"
 FORWARD_PROGRESS = "forward_progress"
 WIDE_ATOMICS = "wide_atomics"
 PTX_STRIPS = "ptx_strips"
+_LATER = "//sm_90a "  # hides an instruction from the first build
 
 
 def _has_ptx(least_major: int) -> Callable[[Any], bool]:
@@ -57,8 +58,13 @@ _IS_OFFERED: dict[str, Callable[[Any], bool]] = {
 }
 
 
-def build_flags(forms: frozenset[str]) -> list[str]:
-    return ["-cl-nv-arch", "sm_90a"] if PTX_STRIPS in forms else []
+def needs_retargeting(source: str, forms: frozenset[str]) -> bool:
+    return PTX_STRIPS in forms and _LATER in source
+
+
+def retargeted(ptx: bytes) -> bytes:
+    """NVIDIA's binaries are text. This one gets the target that has strips, and their instructions."""
+    return ptx.replace(_LATER.encode(), b"").replace(b".target sm_90", b".target sm_90a")
 
 
 def offered(handle: Any) -> frozenset[str]:

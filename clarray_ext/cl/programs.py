@@ -38,7 +38,7 @@ def build_kernel(
     """The source's entry point `run`, and whether it came from our cache on disk. Safe in any thread."""
     flags = [
         *device.build_flags,
-        *fast_forms.build_flags(device.fast_forms),
+        
         *os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split(),
     ]
     file = _binary_file(device, source, flags, cache_dir)
@@ -48,6 +48,9 @@ def build_kernel(
     program = None
     try:
         program = _Program(context, source)
+        if fast_forms.needs_retargeting(source, device.fast_forms):
+            program._build(" ".join(flags).encode(), [device.handle])
+            program = _Program(context, [device.handle], [fast_forms.retargeted(_binary(program, device))])
         handle = _built(program, device, flags, argument_dtypes)
     except cl.Error as error:
         log = program.get_build_info(device.handle, cl.program_build_info.LOG) if program else ""
@@ -57,8 +60,7 @@ def build_kernel(
         ) from error
     if file:
         with suppress(cl.Error):
-            devices, binaries = map(program.get_info, (cl.program_info.DEVICES, cl.program_info.BINARIES))
-            file.write(binaries[devices.index(device.handle)])
+            file.write(_binary(program, device))
     return handle, False
 
 
@@ -70,6 +72,11 @@ _Program = cl._cl._Program
 def _built(program: Any, device: Device, flags: list[str], argument_dtypes: Sequence[DType | None]) -> Any:
     program._build(" ".join(flags).encode(), [device.handle])
     return _entry_point(cl.Program(program), argument_dtypes)
+
+
+def _binary(program: Any, device: Device) -> bytes:
+    devices, binaries = map(program.get_info, (cl.program_info.DEVICES, cl.program_info.BINARIES))
+    return binaries[devices.index(device.handle)]
 
 
 def _binary_file(device: Device, source: str, flags: list[str], cache_dir: str | None) -> BinaryFile | None:
