@@ -143,10 +143,11 @@ class _Emitter:
 
     def address_function(self) -> None:
         lines, walks = ["return 0;"], self.structure.loads
-        if walks and walks[0].buffer and len(walks[0].inner) == 1:
+        if walks and walks[0].buffer:
             element = self._element(walks[0], self._row_start(walks[0]), self.indices[-1])
             lines = [
                 *self._outer_lines(),
+                *self._split(self.last),
                 f"return {walks[0].buffer} + (long)({element}) * {walks[0].dtype.itemsize};",
             ]
         self._define("global const uchar *", "address", self._index_parameters(), lines)

@@ -136,7 +136,9 @@ def is_worth_freeing(node: Node) -> bool:
 
 def pinning_readers(node: Node) -> list[Node]:
     """The small results that keep a large, ownerless buffer alive."""
-    return [n for n in downstream(node.readers()) if n.is_held and 8 * n.layout.nbytes <= node.layout.nbytes]
+    # A selection by a mask has no length yet, and may be the very node whose launch is asking.
+    held = [n for n in downstream(node.readers()) if n.is_held and n.layout.size]
+    return [n for n in held if 8 * n.layout.nbytes <= node.layout.nbytes]
 
 
 def next_cuts(node: Node, limit: int) -> list[list[Node]]:

@@ -91,3 +91,13 @@ def test_a_selection_that_is_dropped_still_runs():
     with cx.profile() as profile:
         x[x > 3]
     assert any(kernel.name.startswith("compact") for kernel in profile.kernels)
+
+
+def test_a_selection_is_compacted_once_when_a_large_source_dies():
+    source = cx.ones((2, 1 << 20), "f4").wait()
+    doubled = source[0] * 2
+    selected = doubled[doubled > 0]
+    del source
+    with cx.profile() as profile:
+        assert selected.shape == (1 << 20,)
+    assert sum(kernel.name.startswith("compact") for kernel in profile.kernels) == 1

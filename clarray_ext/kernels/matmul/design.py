@@ -175,4 +175,8 @@ def is_plain_memory(loader: Loader) -> bool:
     result = steps[loader.structure.results[0]]
     result = steps[result.operands[0]] if result.what is _AS_UNSIGNED else result
     walk = loads[0] if result.what == LOAD and len(loads) == 1 else None
-    return bool(walk and walk.buffer and walk.mode == ALIGNED and len(walk.inner) == 1)
+    if not (walk and walk.buffer and walk.mode == ALIGNED):
+        return False
+    # Windows have several axes along the lanes, and no vector may straddle two rows of the last.
+    name, lanes, last = loader.structure.name, loader.structure.lanes, len(walk.inner) - 1
+    return not last or bool(loader.sizes[f"{name}_n2_{last}"] % lanes == 0)

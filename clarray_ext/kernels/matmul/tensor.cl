@@ -184,8 +184,14 @@ INLINE global const uchar *address_of(PARAMETERS, bool which, job at, source fro
 }
 
 // In a matrix with even strides, a work-item's slots lie evenly apart, and so do the stages. That saves working
-// out each address, except at the edges.
-typedef struct { global const uchar *first; index_t to_next_slot, to_next_stage; bool is_whole; } walk;
+// out each address, except at the edges. In a view of windows, each slot's row is found once.
+#define BY_ROWS(which) (ALONG(which) && !((which) ? B_EVEN : A_EVEN))
+typedef struct {
+    global const uchar *first;
+    index_t to_next_slot, to_next_stage;
+    bool is_whole;
+    index_t to_row[MY_SLOTS(A) + MY_SLOTS(B)];
+} walk;
 
 INLINE walk start_walk(PARAMETERS, bool which, job at) {
     source from = find_source(ARGUMENTS, which, at, at.begin, get_local_id(0));
@@ -198,12 +204,23 @@ INLINE walk start_walk(PARAMETERS, bool which, job at) {
         (address_of(ARGUMENTS, which, at, later) - first) / 16,
         which ? B_EVEN && at.left + WIDTH <= columns : A_EVEN && at.top + HEIGHT <= rows,
     };
+    if (COPIED(which) && BY_ROWS(which)) EACH_SLOT(which) {
+        source row = find_source(ARGUMENTS, which, at, at.begin, slot);
+        row.slow = min(row.slow, (which ? columns : rows) - 1);
+        found.to_row[n] = (address_of(ARGUMENTS, which, at, row) - first) / 16;
+    }
     return found;
 }
 
 INLINE void start_fetch(PARAMETERS, uint4 *held, local uint4 *stage, bool which, job at, index_t k, walk *from) {
     if (!COPIED(which)) {
         EACH_SLOT(which) held[n] = as_uint4(fetch(ARGUMENTS, which, at, k, slot));
+    } else if (BY_ROWS(which) && k + DEPTH <= at.end) {
+        source place = find_source(ARGUMENTS, which, at, k, get_local_id(0));
+        source start = find_source(ARGUMENTS, which, at, at.begin, get_local_id(0));
+        place.slow = start.slow = 0;
+        global const uchar *moved = from->first + (address_of(ARGUMENTS, which, at, place) - address_of(ARGUMENTS, which, at, start));
+        EACH_SLOT(which) copy_later(stage + slot_at(which, n), moved + 16L * from->to_row[n], 16);
     } else if (from->is_whole && k + DEPTH <= at.end) {
         EACH_SLOT(which) copy_later(stage + slot_at(which, n), from->first + 16L * (index_t)(n * from->to_next_slot), 16);
         from->first += 16L * from->to_next_stage;
