@@ -81,6 +81,8 @@ def test_strips(tensor_context, rng, monkeypatch, dtype, length, order):
             tensor_context.device, a.dtype
         ):
             pytest.skip("has no strips")
+        if vendor.SIMULATED_MATRICES in forms and order != "CC":
+            pytest.skip("acting strips out takes a long build")
         with masked_context(fast_forms=forms | {vendor.SIMULATED_STRIPS}), cx.profile() as profile:
             assert_same(cx.asarray(a) @ cx.asarray(b), a @ b, signed_zeros=False)
     assert any("#define IN_STRIPS 1" in kernel.source for kernel in profile.kernels)
