@@ -1,7 +1,7 @@
 """Real work that a device must get right before it is chosen."""
 
-from collections import ChainMap
 import contextvars
+from collections import ChainMap
 from collections.abc import Callable
 from typing import Any
 
@@ -38,7 +38,9 @@ FAST_CHECKS: dict[str, dict[str, tuple[Callable[[Any], Any], np.ndarray]]] = {
     fast_forms.FORWARD_PROGRESS: {"a long running sum": (lambda x: x.cumsum(), _REALS)},
     fast_forms.PTX_MATRICES: {"a matrix product": (_gram, _BITS[:40].astype(np.float16))},
     fast_forms.PTX_WIDE_FLOAT64: {"a float64 product": (_gram, _BITS[:40].astype(np.float64))},
-    fast_forms.PTX_STRIPS: {"a large product": (lambda x: _gram(np.tile(x, (11, 1))), _BITS.astype(np.float32))},
+    fast_forms.PTX_STRIPS: {
+        "a large product": (lambda x: _gram(np.tile(x, (11, 1))), _BITS.astype(np.float32))
+    },
     fast_forms.AVX512_BYTES: {"a product of bytes": (_gram, _BITS[:64].astype(np.int8))},
 }
 

@@ -38,7 +38,6 @@ def build_kernel(
     """The source's entry point `run`, and whether it came from our cache on disk. Safe in any thread."""
     flags = [
         *device.build_flags,
-        
         *os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split(),
     ]
     file = _binary_file(device, source, flags, cache_dir)
@@ -83,7 +82,8 @@ def _binary_file(device: Device, source: str, flags: list[str], cache_dir: str |
     if has_src_build_cache(device.handle):  # NVIDIA and PoCL
         return None
     driver = device.platform, device.handle.platform.version, device.driver, device.name
-    return BinaryFile(cache_dir, *driver, *flags, source)
+    target = os.environ.get("CL_CONFIG_CPU_TARGET_ARCH", "")  # makes Intel's runtime build for another CPU
+    return BinaryFile(cache_dir, *driver, *filter(None, [target]), *flags, source)
 
 
 def _entry_point(program: Any, argument_dtypes: Sequence[DType | None]) -> Any:
