@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.testing.overrides import get_overridable_numpy_array_functions
 
+from clarray_ext import scipy
 from clarray_ext.ndarray.dispatch import IMPLEMENTATIONS
 from clarray_ext.random.distributions import ON_DEVICE
 from clarray_ext.routines import exchange, host_io
-from clarray_ext.ufuncs.special import SPECIAL
 from clarray_ext.ufuncs.table import ROWS
 
 PAGE = Path(__file__).parents[1] / "docs/coverage.md"
@@ -66,7 +66,9 @@ def generated():
     for title, group in groups.items():
         names = {where: [name for name in group if group[name] == where] for where in places}
         parts += [f"## {title}", *(listed(where, found) for where, found in names.items() if found)]
-    parts += ["## Ufuncs of `scipy.special`", listed(DEVICE, SPECIAL), "The others run by fallback."]
+    for name in scipy.__all__:
+        parts += [f"## `cx.scipy.{name}`", listed(DEVICE, getattr(scipy, name).__all__)]
+    parts += ["SciPy's other names in these modules run by fallback."]
     return "\n\n".join([START, *parts, END])
 
 
