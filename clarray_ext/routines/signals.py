@@ -26,7 +26,7 @@ from .selection import pick
 from .sorting import argsort, insertion_points
 
 FEW_OUTPUTS = 1024  # too few to occupy a device, if each takes a long loop
-FFT_LEAST_LENGTH, FFT_LEAST_PRODUCTS = 512, 1 << 26  # of taps and of outputs, and of both multiplied
+FFT_LEAST_LENGTH, FFT_LEAST_PRODUCTS = 256, 1 << 26  # of taps and of outputs, and of both multiplied
 FFT_RANGE = 32  # how much smaller a result's terms may be than another's, for an FFT to do for it
 BLOCK_TAPS, LEAST_BLOCK = 2, 4096  # the length of a block: in multiples of the taps, and at least
 

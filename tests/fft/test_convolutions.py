@@ -94,7 +94,7 @@ def test_long_convolutions_switch_to_fft_and_keep_the_accuracy_of_a_sum(rng):
     actual, switched = uses_fft(np.convolve, a, v)
     exact, terms = np.convolve(a.astype("f8"), v), np.convolve(abs(a).astype("f8"), abs(v))
     finite = np.isfinite(exact)
-    assert switched and not uses_fft(np.convolve, a, v[:500])[1]
+    assert switched and not uses_fft(np.convolve, a, v[:255])[1]
     np.testing.assert_array_equal(actual[~finite], exact[~finite])
     assert (abs(actual - exact) <= 1e-6 * terms)[finite].all()
 
