@@ -8,7 +8,7 @@ from numpy.testing.overrides import get_overridable_numpy_array_functions
 
 from clarray_ext import scipy
 from clarray_ext.ndarray.dispatch import IMPLEMENTATIONS
-from clarray_ext.random.distributions import ON_DEVICE
+from clarray_ext.random.arguments import ON_DEVICE
 from clarray_ext.routines import exchange, host_io
 from clarray_ext.ufuncs.table import ROWS
 
