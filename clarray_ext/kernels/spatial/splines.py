@@ -21,7 +21,7 @@ from ...graph.record import index, produce
 from ..spans import group_size
 
 TILE_ROWS, TILE_COLUMNS = 64, 32  # of the result, for one work-group
-PATCH = 8  # columns for neighbouring work-items: a whole sector of float32 results
+PATCH = 16  # columns for neighbouring work-items. More suit a zoom, and fewer a rotation
 LOADS_IN_FLIGHT, MOST_AT_ONCE = 32, 4  # for a GPU thread; and the results that it works on to get there
 CPU_RUN = 1024  # results for one work-item, where they form no tiles
 
