@@ -19,12 +19,13 @@ KERNEL {
 
 #if COUNTS
     sort_key_v lower = 0, equal = 0;
-    _Pragma("unroll 2") for (index_t i = first + me * LANES; i < end; i += GROUP_SIZE * LANES) {
-        sort_key_v loaded = a_load(row, i, i + LANES <= end).v0, one = 1, zero = 0;
-        one = NUMBERS < (sort_key_t)min(end - i, (index_t)LANES) ? one : zero;
-        lower += loaded < pivot ? one : zero;
-        equal += loaded == pivot ? one : zero;
-    }
+#define TALLY(full, one) { \
+        sort_key_v loaded = a_load(row, i, full).v0; \
+        lower += loaded < pivot ? (one) : (sort_key_v)0; \
+        equal += loaded == pivot ? (one) : (sort_key_v)0; }
+    index_t i = first + me * LANES;
+    _Pragma("unroll 4") for (; i + LANES <= end; i += GROUP_SIZE * LANES) TALLY(true, (sort_key_v)1)
+    if (i < end) TALLY(false, NUMBERS < (sort_key_t)(end - i) ? (sort_key_v)1 : (sort_key_v)0)
     sort_key_unpack(lower, keys);
     UNROLL EACH(LANES) sums.x += keys[lane];
     sort_key_unpack(equal, keys);
@@ -85,7 +86,9 @@ KERNEL {
     local uint scratch[PREFIX_WORDS];
     for (index_t tile = first; tile < end; tile += TILE) {
         uint count = min(end - tile, (index_t)TILE), own = me * ITEMS, both = 0, totals;
-        UNROLL for (int k = 0; k < ITEMS; k += LANES)
+        if (count == TILE) UNROLL for (int k = 0; k < ITEMS; k += LANES)
+            sort_key_unpack(a_load(row, tile + (index_t)own + k, true).v0, keys + k);
+        else UNROLL for (int k = 0; k < ITEMS; k += LANES)
             sort_key_unpack(a_load(row, min(tile + (index_t)own + k, end - 1), own + k + LANES <= count).v0, keys + k);
         UNROLL EACH(ITEMS) if (own + lane < count) both += (keys[lane] < pivot) + ((keys[lane] == pivot) << 16);
         both = group_prefix(both, scratch, &totals);

@@ -61,7 +61,7 @@ INLINE value_t look_back(volatile global ulong *notes, index_t split, local valu
 KERNEL {
     local value_t shared[GROUP_SIZE];
     uint me = get_local_id(0), members = RELAYS ? GROUP_SIZE : team, member = me & (members - 1);
-    uint crew = min(members, (uint)WARP), seat = me & (crew - 1);
+    uint crew = WARP > 1 ? min(members, (uint)WARP) : 1, seat = me & (crew - 1);
 #if RELAYS
     // Spans are handed out as groups start, so none waits for a group that has yet to.
     local uint scratch[PREFIX_WORDS], ticket;
@@ -98,7 +98,7 @@ KERNEL {
         value_v vectors[VECTORS];
         value_t last;
 #define AT(vector) (start + (index_t)((vector) * crew * LANES))
-        if (end - tile >= size) UNROLL EACH(VECTORS) vectors[lane] = a_load(row, AT(lane), true).v0;
+        if (WARP > 1 && end - tile >= size) UNROLL EACH(VECTORS) vectors[lane] = a_load(row, AT(lane), true).v0;
         else UNROLL EACH(VECTORS) vectors[lane] = a_load(row, min(AT(lane), end - 1), AT(lane) + LANES <= end).v0;
 
         UNROLL for (int v = 0; v < VECTORS; v++) {

@@ -82,7 +82,14 @@ KERNEL {
     }
 #if SPLIT
     global uint *record = (global uint *)table + (row * (PASSES + 1) + pass) * (COUNTERS + 3 * SLOTS);
+#if IS_CPU
     EACH_COUNTER counters[k] = record[k];
+#else
+    uint counts[COUNTERS / GROUP_SIZE + 1];  // all in flight together
+#define PLACE(n) ((n) * GROUP_SIZE + (uint)get_local_id(0))
+    UNROLL EACH(COUNTERS / GROUP_SIZE + 1) counts[lane] = record[min(PLACE(lane), COUNTERS - 1)];
+    UNROLL EACH(COUNTERS / GROUP_SIZE + 1) if (PLACE(lane) < COUNTERS) counters[PLACE(lane)] = counts[lane];
+#endif
     if (pass) EACH_SLOT {
         global uint *state = record + COUNTERS + 3 * slot;
         ranks[slot] = state[0];
