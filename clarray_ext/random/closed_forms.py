@@ -97,7 +97,7 @@ def wald(stream: Stream, mean: Any, scale: Any, size: Any = None) -> Any:
 def vonmises(stream: Stream, mu: Any, kappa: Any, size: Any = None) -> Any:
     mu, kappa = reals(mu, kappa)
     refuse(negative(kappa=kappa))
-    angle = mu + stream.draw(VON_MISES, shape_of(size, mu, kappa), kappa)
+    angle = mu + VON_MISES.draw(stream, shape_of(size, mu, kappa), kappa)
     return plain(angle - 2 * np.pi * np.rint(angle / (2 * np.pi)), size)
 
 

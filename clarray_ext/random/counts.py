@@ -37,14 +37,14 @@ def poisson(stream: Stream, lam: Any = 1.0, size: Any = None) -> Any:
     refuse(
         {"lam < 0 or lam contains NaNs": (lam < 0) | (lam != lam), "lam value too large": lam > LARGEST_MEAN}
     )
-    return plain(stream.draw(POISSON, shape_of(size, lam), lam), size)
+    return plain(POISSON.draw(stream, shape_of(size, lam), lam), size)
 
 
 @one_draw
 def binomial(stream: Stream, n: Any, p: Any, size: Any = None) -> Any:
     n, (p,) = _whole(n), reals(p)
     refuse(_no_probability("p", p) | negative(n=n))
-    return plain(stream.draw(BINOMIAL, shape_of(size, n, p), p, n), size)
+    return plain(BINOMIAL.draw(stream, shape_of(size, n, p), p, n), size)
 
 
 @one_draw
@@ -58,8 +58,8 @@ def negative_binomial(stream: Stream, n: Any, p: Any, size: Any = None) -> Any:
         }
     )
     shape = shape_of(size, n, p)
-    mean = np.minimum(stream.draw(GAMMA[FLOAT64], shape, n) * ((1 - p) / p), LARGEST_MEAN)
-    return plain(stream.draw(POISSON, shape, mean), size)
+    mean = np.minimum(GAMMA[FLOAT64].draw(stream, shape, n) * ((1 - p) / p), LARGEST_MEAN)
+    return plain(POISSON.draw(stream, shape, mean), size)
 
 
 @one_draw
@@ -70,14 +70,14 @@ def hypergeometric(stream: Stream, ngood: Any, nbad: Any, nsample: Any, size: An
         | {"ngood and nbad must be less than 2**52": (good >= 2**52) | (bad >= 2**52)}
         | {"ngood + nbad < nsample": good + bad < taken}
     )
-    return plain(stream.draw(HYPERGEOMETRIC, shape_of(size, good, bad, taken), good, bad, taken), size)
+    return plain(HYPERGEOMETRIC.draw(stream, shape_of(size, good, bad, taken), good, bad, taken), size)
 
 
 @one_draw
 def zipf(stream: Stream, a: Any, size: Any = None) -> Any:
     (a,) = reals(a)
     refuse({"a <= 1 or a contains NaNs": (a <= 1) | (a != a)})
-    return plain(stream.draw(ZIPF, shape_of(size, a), a), size)
+    return plain(ZIPF.draw(stream, shape_of(size, a), a), size)
 
 
 @one_draw
@@ -96,6 +96,6 @@ def multinomial(stream: Stream, n: Any, pvals: Any, size: Any = None) -> Any:
         levels.append(levels[-1][..., ::2] + levels[-1][..., 1::2])
     counts, whole = full(shape, n, INT64)[..., None], levels.pop()
     for parts in reversed(levels):
-        first = stream.draw(BINOMIAL, counts.shape, np.where(whole > 0, parts[..., ::2] / whole, 0), counts)
+        first = BINOMIAL.draw(stream, counts.shape, np.where(whole > 0, parts[..., ::2] / whole, 0), counts)
         counts, whole = np.stack([first, counts - first], axis=-1).reshape(*shape, parts.shape[-1]), parts
     return counts[..., :outcomes].copy()

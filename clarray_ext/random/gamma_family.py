@@ -22,7 +22,7 @@ def standard_gamma(
     def sample(dtype: Any, extent: Shape) -> Any:
         (given,) = reals(shape, dtype=dtype)
         refuse(negative(shape=given))
-        return stream.draw(GAMMA[dtype], extent, given)
+        return GAMMA[dtype].draw(stream, extent, given)
 
     return standard("standard_gamma", sample, size, dtype, out, shape)
 
@@ -31,22 +31,22 @@ def standard_gamma(
 def gamma(stream: Stream, shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
     shape, scale = reals(shape, scale)
     refuse(negative(shape=shape, scale=scale))
-    return plain(scale * stream.draw(_GAMMA, shape_of(size, shape, scale), shape), size)
+    return plain(scale * _GAMMA.draw(stream, shape_of(size, shape, scale), shape), size)
 
 
 @one_draw
 def chisquare(stream: Stream, df: Any, size: Any = None) -> Any:
     (df,) = reals(df)
     refuse(not_positive(df=df))
-    return plain(2 * stream.draw(_GAMMA, shape_of(size, df), df / 2), size)
+    return plain(2 * _GAMMA.draw(stream, shape_of(size, df), df / 2), size)
 
 
 def _noncentral(stream: Stream, shape: Shape, df: Any, nonc: Any) -> Any:
     """One degree of freedom carries the shift. With none to spare, a Poisson number of further ones does."""
     df, nonc = on_device(df), on_device(nonc)
     is_mixed = (df < 1) & (nonc < 1e18)
-    more = stream.draw(POISSON, shape, np.where(is_mixed, nonc / 2, 0))
-    central = 2 * stream.draw(_GAMMA, shape, np.where(is_mixed, df / 2 + more, np.maximum(df - 1, 0) / 2))
+    more = POISSON.draw(stream, shape, np.where(is_mixed, nonc / 2, 0))
+    central = 2 * _GAMMA.draw(stream, shape, np.where(is_mixed, df / 2 + more, np.maximum(df - 1, 0) / 2))
     return central + np.where(is_mixed, 0, np.square(stream.draw(NORMAL[FLOAT64], shape) + np.sqrt(nonc)))
 
 
@@ -62,7 +62,7 @@ def noncentral_f(stream: Stream, dfnum: Any, dfden: Any, nonc: Any, size: Any = 
     dfnum, dfden, nonc = reals(dfnum, dfden, nonc)
     refuse(not_positive(dfnum=dfnum, dfden=dfden) | negative(nonc=nonc))
     shape = shape_of(size, dfnum, dfden, nonc)
-    ratio = _noncentral(stream, shape, dfnum, nonc) / stream.draw(_GAMMA, shape, dfden / 2)
+    ratio = _noncentral(stream, shape, dfnum, nonc) / _GAMMA.draw(stream, shape, dfden / 2)
     return plain(ratio * (dfden / dfnum / 2), size)
 
 
@@ -72,18 +72,18 @@ def standard_t(stream: Stream, df: Any, size: Any = None) -> Any:
     refuse(not_positive(df=df))
     shape = shape_of(size, df)
     return plain(
-        stream.draw(NORMAL[FLOAT64], shape) * np.sqrt(df / 2 / stream.draw(_GAMMA, shape, df / 2)), size
+        stream.draw(NORMAL[FLOAT64], shape) * np.sqrt(df / 2 / _GAMMA.draw(stream, shape, df / 2)), size
     )
 
 
 def _in_parts(stream: Stream, shape: Shape, a: Any, least: Any) -> tuple[Any, Any]:
     """(g, e) for the gamma number g * exp(-e / least), which underflows at a small shape."""
-    return stream.draw(_GAMMA, shape, a + 1), positive_exponential(stream, shape) * (least / a)
+    return _GAMMA.draw(stream, shape, a + 1), positive_exponential(stream, shape) * (least / a)
 
 
 def _gamma_ratio(stream: Stream, shape: Shape, a: Any, b: Any) -> Any:
     if isinstance(a, float) and isinstance(b, float) and a > 0.1 and b > 0.1:
-        return stream.draw(_GAMMA, shape, a) / stream.draw(_GAMMA, shape, b)
+        return _GAMMA.draw(stream, shape, a) / _GAMMA.draw(stream, shape, b)
     least = np.minimum(a, b)
     (top, top_fall), (bottom, bottom_fall) = (_in_parts(stream, shape, x, least) for x in (a, b))
     return top / bottom * np.exp((bottom_fall - top_fall) / least)

@@ -70,7 +70,7 @@ def test_mistakes():
     with pytest.raises(cx.BuildError, match=r"(?s)source:2.*missing.*x\[0\] = missing;"):
         cx.RawKernel("kernel void f(global int *x) {\nx[0] = missing;\n}", "f")(1, None, (cx.ones(1, "i4"),))
     with pytest.raises(cx.BuildError, match=r"no kernel 'g'.*f"):
-        cx.RawKernel("kernel void f() {}", "g")(1, None, ())
+        cx.RawKernel("kernel void f(int n) {}", "g")(1, None, ())
 
 
 @pytest.mark.parametrize(
