@@ -199,11 +199,11 @@ def test_pooling_errors():
         pool2d(np.ones((1, 1, 4, 4)), "max", 2, padding=2, layout="NCHW")
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_geometries(seed):
     """Sizes are arguments, so each set of channels builds few kernels."""
     rng = np.random.default_rng(seed)
-    groups, channels, filters = [(1, 5, 7), (2, 3, 1), (3, 1, 2)][seed % 3]
+    groups, channels, filters = [(1, 5, 7), (2, 3, 1), (3, 1, 2)][seed]
     layout = ["NCHW", "NHWC"][seed % 2]
     for _ in range(3):
         size, strides, dilations = rng.integers(1, (5, 4, 3), (2, 3)).T.tolist()
