@@ -161,6 +161,6 @@ def test_a_fallback_honours_a_requested_check():
     x = cx.full(4, 3e38, "f4")
     with cx.options(fallback="ignore"):
         with np.errstate(all="warn"), warnings.catch_warnings(action="error"):
-            assert np.fft.fft(x).get()[0].real == np.inf
+            assert run_on_host(np.fft.fft, (x,), {}, "a test").get()[0].real == np.inf
         with np.errstate(all="raise"), pytest.raises(FloatingPointError):
-            np.fft.fft(x)
+            run_on_host(np.fft.fft, (x,), {}, "a test")
