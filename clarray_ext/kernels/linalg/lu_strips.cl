@@ -25,25 +25,32 @@ KERNEL {
             }
         }
 
-        UNROLL for (int j = 0; j < STRIP; j++) if (j < count) {
+        // Each step moves the column that it finishes from the first place to the last, so that every index is
+        // a constant although the loop is not unrolled. Steps past `count` only do that.
+        _Pragma("nounroll") for (int j = 0; j < STRIP; j++) {
             candidate best = {-1, start + j};
-            EACH_ROW if (i >= start + j && i < rows) CONSIDER(best, x[r][j], i);
+            EACH_ROW if (i >= start + j && i < rows) CONSIDER(best, x[r][0], i);
             best = team_total(best, shared, GROUP_SIZE, 1);
-            if (me == 0) chosen[j] = best.row;
+            if (me == 0) chosen[j] = j < count ? best.row : start + j;
             SYNC();
-            int row = chosen[j];
-            EACH_ROW if (i == row) EACH_COLUMN pivot_row[c] = x[r][c];
+            int row = chosen[j], holder = (row - start) % GROUP_SIZE;
+            if (me == holder) EACH_ROW if (i == row) EACH_COLUMN pivot_row[c] = x[r][c];
             if (me == j) EACH_COLUMN displaced[c] = x[0][c];
             SYNC();
-            EACH_ROW if (i == row) EACH_COLUMN x[r][c] = displaced[c];
-            if (me == j) EACH_COLUMN x[0][c] = pivot_row[c];
+            T upper[STRIP];
+            EACH_COLUMN upper[c] = pivot_row[c];
+            if (me == holder) EACH_ROW if (i == row) EACH_COLUMN x[r][c] = displaced[c];
+            if (me == j) EACH_COLUMN x[0][c] = upper[c];
             // One division serves all rows. The correction makes a row that equals the pivot's vanish exactly.
-            real_t size = rough_size(pivot_row[j]), boost = size < SMALLEST ? 1 / (EPSILON * EPSILON) : 1;
-            T pivot = size == 0 ? ONE : pivot_row[j] * boost, inverse = over(ONE, pivot);
-            EACH_ROW if (i > start + j) {
-                T boosted = x[r][j] * boost, guess = times(boosted, inverse);
-                x[r][j] = isinf(size) ? guess : plus_product(guess, minus_product(boosted, guess, pivot), inverse);
-                EACH_COLUMN if (c > j) x[r][c] = minus_product(x[r][c], x[r][j], pivot_row[c]);
+            real_t size = rough_size(upper[0]), boost = size < SMALLEST ? 1 / (EPSILON * EPSILON) : 1;
+            T pivot = size == 0 ? ONE : upper[0] * boost, inverse = over(ONE, pivot);
+            if (isinf(size)) pivot = ZERO;
+            EACH_ROW {
+                bool is_below = r || me > j;
+                T boosted = x[r][0] * boost, guess = times(boosted, inverse);
+                T factor = is_below ? plus_product(guess, minus_product(boosted, guess, pivot), inverse) : x[r][0];
+                EACH_COLUMN if (c) x[r][c - 1] = is_below && c + j < count ? minus_product(x[r][c], factor, upper[c]) : x[r][c];
+                x[r][STRIP - 1] = factor;
             }
         }
         EACH_ROW EACH_COLUMN if (i < rows && c < count) SET(a, matrix, i, start + c, x[r][c]);

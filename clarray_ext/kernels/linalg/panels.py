@@ -28,7 +28,8 @@ CHOLESKY_ROW_BYTES = 512  # that a work-item holds in registers
 SMALL_GROUP, LARGE_GROUP = 64, 1024
 LARGE_GROUP_MEMORY = 48 << 10  # devices with less local memory may not have the registers for one either
 STRIPS_GROUP, STRIP_BYTES = 512, 256  # which each of those work-items holds in registers
-STRIP_AHEAD = 4  # a strip is so many times as wide as the earlier columns that are read together
+STRIP_ROWS, WIDEST_STRIP = (4, 8, 16, 32), 8  # for each work-item. Each count is another kernel
+STRIP_AHEAD = 2  # a strip is so many times as wide as the earlier columns that are read together
 GPU_RUN, CPU_RUN = 8, 16  # loads that are made together
 CPU_HEIGHT = 256  # rows of a triangle or of a Cholesky panel, for one work-group
 TRIANGLE_AHEAD_BYTES = 128  # of its row, that a work-item reads early
@@ -83,11 +84,12 @@ def factor_lu(matrix: View, panel: View, pivots: View, corner: int) -> None:
 def _design_lu(graph: Graph, corner: int, steps: int) -> Design:
     device, dtype, (matrices, rows, columns) = graph.device, graph.layout(0).dtype, _extents(graph)
     size, held = min(_group_for(rows, dtype, device), STRIPS_GROUP), STRIP_BYTES // max(dtype.itemsize, 8)
-    each = next((count for count in (4, 8, 16) if rows <= count * size), 0)  # rows for a work-item
+    each = next((count for count in STRIP_ROWS if rows <= count * size and count <= held), 0)
     in_registers = each and size >= SMALL_GROUP
     defines = {"WIDTH": lu_width(dtype, device), "RUN": CPU_RUN}
     if in_registers:
-        defines |= {"ROWS": each, "STRIP": held // each, "AHEAD": max(held // each // STRIP_AHEAD, 1)}
+        strip = min(held // each, WIDEST_STRIP)
+        defines |= {"ROWS": each, "STRIP": strip, "AHEAD": ceil_div(strip, STRIP_AHEAD)}
     return matrix_design(
         ("pivots", "lu_strips" if in_registers else "lu_panel"),
         dtype,
@@ -239,7 +241,7 @@ def _design_substitute(graph: Graph, is_unit: bool) -> Design:
             "AHEAD": TRIANGLE_AHEAD_BYTES // max(dtype.itemsize, 8),
         },
         groups=matrices * parts,
-        group_size=1 if device.is_cpu else side if rows > SMALL_GROUP else min(SMALL_GROUP, side),
+        group_size=1 if device.is_cpu else min(max(next_power_of_two(rows), SMALL_GROUP), side),
         loaders=[matrix_loader(graph, 0, dtype), matrix_loader(graph, 1, dtype, is_target=True)],
         sizes={"rows": rows, "columns": columns, "parts": parts},
         work=matrices * rows * rows * columns,

@@ -22,7 +22,7 @@ from .common import matrix_design, matrix_loader
 LARGEST_SIDE = 64
 TINY_SIDE, TINY_DIRECT_SIDE = 4, 6  # for registers. Elimination and Cholesky have less code to unroll
 SIDE_STEP = 8  # local memory is sized in such steps, each of which is another kernel
-NARROWEST_TEAM, WIDEST_TEAM, TEAMS_GROUP, TINY_GROUP = 4, 32, 64, 128  # work-items
+NARROWEST_TEAM, WIDEST_TEAM, TEAMS_GROUP, TINY_GROUP = 4, 64, 64, 128  # work-items
 SPLIT_ROWS = 8  # that one work-item rotates. Jacobi's method is long enough to repay wider teams
 RESERVED_BYTES = 64  # of local memory, for what is not a matrix
 CPU_RUN_ELEMENTS = 2048  # for each work-group
@@ -70,6 +70,11 @@ def _teams(kernel: str, rows: int, columns: int, others: int, dtype: DType, devi
     while size > team and size // team * room > capacity:
         size //= 2
     return _Teams(False, team, size, size // team, room, room > capacity, split)
+
+
+def fits(rows: int, columns: int, others: int, dtype: DType, device: Device) -> bool:
+    """Whether LU, Cholesky or QR has room beside `others` more columns. In global memory, blocks are quicker."""
+    return not _teams("qr", pin(rows), pin(columns), pin(others), dtype, device).is_in_scratch
 
 
 def _run(

@@ -10,7 +10,7 @@ from ...base.tracing import pin
 from ...kernels.linalg import panels, stacks
 from ...ndarray.dispatch import implements
 from ..creation import zeros
-from .matrices import adjoint, arrays_of, common_dtype, is_small, of_empty, refuse, stack_of, zero_pivots
+from .matrices import adjoint, arrays_of, common_dtype, is_best_whole, of_empty, refuse, stack_of, zero_pivots
 
 
 def factor(a: CLArray, dtype: DType, is_lower: bool) -> list[CLArray]:
@@ -18,7 +18,7 @@ def factor(a: CLArray, dtype: DType, is_lower: bool) -> list[CLArray]:
     if not is_lower:  # the transpose is Hermitian too, and its factor is the transpose of the one wanted
         lower, failures = factor(a.mT, dtype, True)
         return [lower.mT, failures]
-    if is_small(a):
+    if is_best_whole(a, dtype):
         return arrays_of(stacks.cholesky(a._value(), dtype))
     lower, width = zeros(a.shape, dtype), panels.cholesky_width(dtype, a.device)
     # Each panel takes its updates in one product, which needs half the arithmetic of updating whole squares.

@@ -23,7 +23,7 @@ from .matrices import (
     common_stack,
     diagonal,
     first_half,
-    is_small,
+    is_best_whole,
     most_precise,
     of_empty,
     refuse,
@@ -38,7 +38,7 @@ SINGULAR = "Singular matrix"
 
 def factor(a: CLArray, dtype: DType) -> list[CLArray]:
     """L and U in one matrix, the row that each step interchanged with its own, and the failures."""
-    if is_small(a):
+    if is_best_whole(a, dtype):
         return arrays_of(stacks.lu(a._value(), dtype))
     rows, columns = map(pin, a.shape[-2:])
     steps, width = min(rows, columns), panels.lu_width(dtype, a.device)
@@ -83,7 +83,7 @@ def solve_permuted(lu: CLArray, b: CLArray, dtype: DType) -> CLArray:
 
 def _solve(a: CLArray, b: CLArray, dtype: DType) -> list[CLArray]:
     stack = common_stack(a, b)
-    if is_small(a, b):
+    if is_best_whole(a, dtype, b.shape[-1]):
         return arrays_of(stacks.solve(stacked(a, stack)._value(), stacked(b, stack)._value(), dtype))
     if a.shape[-1] <= stacks.TINY_SIDE:  # factoring anew for each column takes less time than reading it
         x, failures = _solve(a[..., None, :, :], b.mT[..., None], dtype)
@@ -108,7 +108,7 @@ def solve(a: Any, b: Any) -> CLArray:
 
 def invert(a: CLArray, dtype: DType) -> list[CLArray]:
     """The inverses and the failures. Those that failed have infinities or NaN."""
-    if is_small(a):
+    if is_best_whole(a, dtype, a.shape[-1]):
         return arrays_of(stacks.invert(a._value(), dtype))
     lu, pivots, failures = factor(a, dtype)
     permutation = row_order(pivots)[..., None] == arange(a.shape[-1], dtype=INT32)
@@ -138,7 +138,7 @@ def slogdet(a: Any) -> Any:
     if not a.size:
         return SlogdetResult(*map(deliver, of_empty(np.linalg.slogdet, a)))
     dtype = common_dtype(a)
-    if is_small(a):
+    if is_best_whole(a, dtype):
         return SlogdetResult(*map(deliver, stacks.log_determinant(a._value(), dtype)))
     sign, logarithm = _sign_and_logarithm(a, dtype)
     return SlogdetResult(deliver(sign.astype(dtype)), deliver(logarithm.astype(real_dtype(dtype))))
@@ -150,7 +150,7 @@ def det(a: Any) -> Any:
     if not a.size:
         return deliver(of_empty(np.linalg.det, a))
     dtype = common_dtype(a)
-    if is_small(a):
+    if is_best_whole(a, dtype):
         return deliver(stacks.determinant(a._value(), dtype))
     sign, logarithm = _sign_and_logarithm(a, dtype)
     return deliver((sign * np.exp(logarithm)).astype(dtype))

@@ -15,7 +15,7 @@ from ...base.tracing import pin
 from ...capture.nesting import map_nested
 from ...graph.host import check
 from ...graph.node import Node
-from ...kernels.linalg.stacks import LARGEST_SIDE
+from ...kernels.linalg.stacks import LARGEST_SIDE, fits
 from ..creation import arange
 from ..shape import broadcast_to
 
@@ -53,9 +53,14 @@ def most_precise(dtype: DType, beside: CLArray) -> DType:
     return np.promote_types(dtype, FLOAT64) if beside.device.float64 else dtype
 
 
-def is_small(*arrays: CLArray) -> bool:
-    """Whether one kernel takes these matrices whole."""
-    return all(side <= LARGEST_SIDE for array in arrays for side in array.shape[-2:])
+def is_small(a: CLArray) -> bool:
+    """Whether one kernel can take these matrices whole."""
+    return all(side <= LARGEST_SIDE for side in a.shape[-2:])
+
+
+def is_best_whole(a: CLArray, dtype: DType, others: int = 0) -> bool:
+    """For LU, Cholesky and QR, which can also go in blocks. A second matrix has `others` columns."""
+    return is_small(a) and others <= LARGEST_SIDE and fits(a.shape[-2], a.shape[-1], others, dtype, a.device)
 
 
 def of_empty(function: Callable[..., Any], a: CLArray, *args: Any) -> Any:

@@ -22,7 +22,7 @@ from .matrices import (
     common_dtype,
     first_half,
     identity,
-    is_small,
+    is_best_whole,
     of_empty,
     stack_of,
     stacked,
@@ -113,7 +113,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     if not a.size:
         return of_empty(np.linalg.qr, a, mode)
     dtype, width = common_dtype(a), a.shape[-2] if mode == "complete" else min(a.shape[-2:])
-    if is_small(a):
+    if is_best_whole(a, dtype, 0 if mode in ("r", "raw") else width):
         if mode == "raw":
             packed, taus = arrays_of(stacks.reflectors(a._value(), dtype))
             return packed.mT, taus
