@@ -73,7 +73,7 @@ def _teams(kernel: str, rows: int, columns: int, others: int, dtype: DType, devi
 
 
 def fits(rows: int, columns: int, others: int, dtype: DType, device: Device) -> bool:
-    """Whether LU, Cholesky or QR has room beside `others` more columns. In global memory, blocks are quicker."""
+    """Whether LU, Cholesky or QR stays out of global memory, with `others` more columns."""
     return not _teams("qr", pin(rows), pin(columns), pin(others), dtype, device).is_in_scratch
 
 
@@ -93,7 +93,7 @@ def _run(
     groups = ceil_div(prod(stack), teams.per_group)
     layouts = {name: dense(kind, (*stack, *shape)) for name, (kind, shape) in results.items()}
     if can_fail:
-        layouts["failures"] = dense(UINT8, (groups,))
+        layouts["failures"] = dense(UINT8, (pin(groups),))
     if teams.is_in_scratch:
         layouts["scratch"] = dense(dtype, (groups * teams.per_group, teams.room))
     made = [new_result(context, layout) for layout in layouts.values()]
