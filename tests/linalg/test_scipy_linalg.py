@@ -44,7 +44,7 @@ def test_cholesky(rng, side, dtype, lower):
         assert_close(ours.cho_solve(given, b), np.linalg.solve(a, b))
 
 
-@pytest.mark.parametrize("shape", [(3, 3), (7, 20), (20, 7), (70, 70), (40, 100), (100, 40)])
+@pytest.mark.parametrize("shape", [(3, 3), (7, 20), (20, 7), (70, 70), (40, 100), (600, 21), (2100, 21)])
 def test_lu_factor_has_lapacks_pivots(rng, shape):
     a = noise(rng, shape, "f8")
     for actual, expected in zip(ours.lu_factor(a), scipy.linalg.lu_factor(a), strict=True):
