@@ -93,7 +93,7 @@ def _run(
     groups = ceil_div(prod(stack), teams.per_group)
     layouts = {name: dense(kind, (*stack, *shape)) for name, (kind, shape) in results.items()}
     if can_fail:
-        layouts["failures"] = dense(UINT8, (pin(groups),))
+        layouts["failures"] = dense(UINT8, (groups,))
     if teams.is_in_scratch:
         layouts["scratch"] = dense(dtype, (groups * teams.per_group, teams.room))
     made = [new_result(context, layout) for layout in layouts.values()]

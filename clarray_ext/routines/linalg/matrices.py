@@ -11,7 +11,6 @@ from ...base.dtypes import FLOAT32, FLOAT64, INT32, DType, is_double, is_inexact
 from ...base.errors import Unsupported
 from ...base.integers import ceil_div
 from ...base.layout import Shape, broadcast_shapes
-from ...base.tracing import pin
 from ...capture.nesting import map_nested
 from ...graph.host import check
 from ...graph.node import Node
@@ -117,8 +116,6 @@ def on_failure(failures: CLArray, report: Callable[[int], None]) -> None:
 
     if failures.size > MOST_FAILURES:
         failures = failures.max()
-    for length in failures.shape:  # a tape shows the judge the shape that was captured
-        pin(length)
     check(failures._value(), judge)
 
 
