@@ -135,7 +135,7 @@ def _compute_by_shape(context: Context, nodes: list[Node]) -> None:
     with context.lock:
         for node in nodes:
             node.is_read = True
-        catch_up(context)
+        catch_up(context, nodes)
         while waiting := [node for node in nodes if node.form is not None]:
             alike = [n for n in waiting if n.form.kind == ELEMENTWISE and n.shape == waiting[0].shape]
             compute_together(

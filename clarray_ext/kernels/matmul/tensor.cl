@@ -24,6 +24,8 @@
 #define RING_CHUNKS (STAGES * STAGE_CHUNKS + AHEAD * 4 * SLOTS(B))
 #define RESULT_PITCH (8 * ACROSS + 8)
 #define RESULT_CHUNKS (GROUP_SIZE / 32 * RESULT_PITCH * (int)sizeof(matrix_sum))
+// float64's instructions are so slow that it pays to get them started first.
+#define FETCHES_LATE (ITEM == 8 && A_COPIED && B_COPIED && STAGES > 2)
 #define EACH_DOWN UNROLL_TILES for (int i = 0; i < DOWN; i++)
 #define EACH_ACROSS UNROLL_TILES for (int j = 0; j < ACROSS; j++)
 #define EACH_STEP UNROLL_TILES for (int step = 0; step < STEPS; step++)
@@ -271,7 +273,7 @@ INLINE uint sweep(PARAMETERS, patch *total, local uint4 *ring, job at, uint top,
         publish_strips();
         barrier(CLK_LOCAL_MEM_FENCE);
         if (IN_STRIPS && !plainly) begin_stage(total, &part, stage, parts + turn, top, left, exchange);
-        begin_fetch(ARGUMENTS, &f, spare, at, k + (STAGES - 1) * DEPTH);
+        if (!FETCHES_LATE) begin_fetch(ARGUMENTS, &f, spare, at, k + (STAGES - 1) * DEPTH);
 #if IN_PARTS
         if (plainly) accumulate_plainly(total, stage, top, left);
         least = least_in(stage, A, AHEAD ? least : least_in(stage, B, least));
@@ -280,6 +282,7 @@ INLINE uint sweep(PARAMETERS, patch *total, local uint4 *ring, job at, uint top,
         if (!plainly && k + DEPTH < at.end) least = make_parts(parts + (turn ^ 2 * SLOTS(B)), ring + current * STAGE_CHUNKS, least);
 #endif
         if (!IN_STRIPS && !plainly) begin_stage(total, &part, stage, parts, top, left, exchange);
+        if (FETCHES_LATE) begin_fetch(ARGUMENTS, &f, spare, at, k + (STAGES - 1) * DEPTH);
         if (!plainly) end_stage(total, &part);
         end_fetch(&f, spare, at, k + (STAGES - 1) * DEPTH);
     }

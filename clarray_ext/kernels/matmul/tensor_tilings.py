@@ -17,7 +17,7 @@ LONG = 4 * DEEP  # bytes of a row, from which deep stages pay
 # Tiles, each with the part that one warp takes.
 TILES = {
     (128, 128): (64, 64),
-    (128, 64): (64, 32),
+    (128, 64): (32, 64),
     (64, 128): (32, 64),
     (64, 64): (32, 32),
     (128, 32): (32, 32),
