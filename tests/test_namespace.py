@@ -136,3 +136,9 @@ def test_the_standards_extra_keywords():
         compare(cx.clip(GRID, **bounds), np.clip(GRID, **bounds))
     with pytest.raises(ValueError, match="twice"):
         cx.clip(GRID, 1, a_min=2)
+
+
+def test_frequencies_take_a_dtype():
+    for name in ("fftfreq", "rfftfreq"):
+        ours = getattr(cx.fft, name)(9, d=0.5, dtype=cx.float32, device=cx.current_context().device)
+        np.testing.assert_array_equal(ours.get(), getattr(np.fft, name)(9, 0.5).astype("f4"), strict=True)

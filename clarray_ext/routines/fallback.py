@@ -97,11 +97,11 @@ def _announce(name: str, reason: str) -> None:
     if policy == "raise":
         raise TypeError(f"{name} cannot run on the device ({reason}), and fallback='raise' is set")
     if policy == "warn" and name not in _warned:
-        warnings.warn(f"{name} runs on the host: {reason}", HostFallbackWarning, stacklevel=_user_level())
+        warnings.warn(f"{name} runs on the host: {reason}", HostFallbackWarning, stacklevel=user_level())
         _warned.add(name)
 
 
-def _user_level() -> int:
+def user_level() -> int:
     """The stack level of the first caller outside this package."""
     frame, level = sys._getframe(1), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):

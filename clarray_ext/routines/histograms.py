@@ -26,7 +26,7 @@ from .ufunc_methods import combine_at
 
 
 @replayed
-def _tally(numbers: CLArray, bins: int, weights: CLArray | None) -> CLArray:
+def bin_totals(numbers: CLArray, bins: int, weights: CLArray | None) -> CLArray:
     """The count or the weight in each bin. The number `bins` stands for none."""
     if weights is None:
         return CLArray._of(count(numbers._value(), bins))[0]
@@ -71,7 +71,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> CLArray:
     largest = int(x.astype(f"u{x.itemsize}", copy=False).max())
     if largest >= 2 ** (8 * x.itemsize - 1 if x.dtype.kind == "i" else 63):
         raise ValueError("'list' argument must have no negative elements")
-    return _tally(x, max(bins, largest + 1), weights).copy()
+    return bin_totals(x, max(bins, largest + 1), weights).copy()
 
 
 def _extremes(a: CLArray) -> np.ndarray:
@@ -158,7 +158,9 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any 
 @implements(np.histogram)
 def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
     a, edges, weights = _prepared(a, bins, range, weights)
-    counts = _tally(_bin_numbers(a, edges), len(edges) - 1, weights) if len(edges) > 1 else zeros(0, INT64)
+    counts = (
+        bin_totals(_bin_numbers(a, edges), len(edges) - 1, weights) if len(edges) > 1 else zeros(0, INT64)
+    )
     counts = counts.astype(INT64 if weights is None else weights.dtype)
     return counts / np.diff(edges).astype(FLOAT64) / counts.sum() if density else counts, asarray(edges)
 
@@ -175,7 +177,9 @@ def _grid(columns: Sequence[CLArray], all_edges: Sequence[np.ndarray], density: 
     for column, edges, bins in zip(columns, all_edges, shape, strict=True):
         numbers = _bin_numbers(column, edges).astype(index_dtype(2 ** len(shape) * cells), copy=False)
         cell, outside = cell * bins + numbers, outside | (numbers == bins)
-    counts = _tally(asarray(np.where(outside, cells, cell)), cells, weights).reshape(shape).astype(FLOAT64)
+    counts = (
+        bin_totals(asarray(np.where(outside, cells, cell)), cells, weights).reshape(shape).astype(FLOAT64)
+    )
     if density:
         total = counts.sum()
         for axis, edges in enumerate(all_edges):

@@ -10,7 +10,7 @@ from ..base.dtypes import FLOAT64, is_inexact
 from ..base.errors import Unsupported
 from ..ndarray.dispatch import implements, replayed
 from .creation import arange
-from .fallback import _user_level
+from .fallback import user_level
 from .joining import concatenate
 from .linalg.least_squares import Fit, fit, lstsq_cutoff, reported_residuals
 from .linalg.lu import inv
@@ -83,7 +83,7 @@ def polyint(p: Any, m: int = 1, k: Any = None) -> Any:
 
 
 def _warn_of_rank(_: int) -> None:
-    warnings.warn("Polyfit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=_user_level())
+    warnings.warn("Polyfit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=user_level())
 
 
 @replayed

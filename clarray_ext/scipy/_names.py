@@ -12,7 +12,7 @@ from ..ufuncs.operands import context_of
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _scipys(module: str, name: str) -> Any:
+def from_scipy(module: str, name: str) -> Any:
     try:
         return getattr(import_module(f"scipy.{module}"), name)
     except ImportError as error:
@@ -25,7 +25,7 @@ def _dispatched(module: str, name: str) -> tuple[Callable[..., Any], Callable[..
     """What the host fallback calls, which is also the routine's key; and what users call."""
 
     def on_host(*args: Any, **kwargs: Any) -> Any:
-        return _scipys(module, name)(*args, **kwargs)
+        return from_scipy(module, name)(*args, **kwargs)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return dispatch.run(on_host, args, kwargs, context_of((*args, *kwargs.values())))
@@ -51,7 +51,7 @@ def host_name(module: str, name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(f"module 'clarray_ext.scipy.{module}' has no attribute {name!r}")
     try:
-        value = _scipys(module, name)
+        value = from_scipy(module, name)
     except ImportError as error:
         raise AttributeError(str(error)) from error
     if not callable(value) or isinstance(value, type | ModuleType):

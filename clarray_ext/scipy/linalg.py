@@ -13,7 +13,7 @@ import numpy as np
 from ..array import CLArray, asarray
 from ..base.dtypes import FLOAT32, INT32, DType, is_inexact, widened
 from ..routines.creation import zeros
-from ..routines.fallback import _user_level
+from ..routines.fallback import user_level
 from ..routines.linalg import cholesky, lu
 from ..routines.linalg.matrices import adjoint, available, on_failure, refuse, zero_pivots
 from ..routines.linalg.triangular import right_sides, substitute
@@ -125,7 +125,7 @@ def cho_solve(c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite:
 def _warn_singular(position: int) -> None:
     category = host_name("linalg", "LinAlgWarning") if find_spec("scipy") else RuntimeWarning  # its base
     warnings.warn(
-        f"Diagonal number {position} is exactly zero. Singular matrix.", category, stacklevel=_user_level()
+        f"Diagonal number {position} is exactly zero. Singular matrix.", category, stacklevel=user_level()
     )
 
 

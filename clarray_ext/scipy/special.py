@@ -11,7 +11,7 @@ from ..base.errors import Unsupported
 from ..ufuncs.operands import common_dtype
 from ..ufuncs.row import Row
 from ..ufuncs.special import SPECIAL
-from ._names import _scipys, host_name, routine
+from ._names import from_scipy, host_name, routine
 
 _BINARY = {"xlogy", "xlog1py", "rel_entr"}
 # SciPy lists the float32 loop of these first, so it also takes small integers. The others give those float64.
@@ -29,12 +29,12 @@ class _ScipysUfunc:
         self.nargs = self.nin + 1
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _scipys("special", self.__name__)(*args, **kwargs)
+        return from_scipy("special", self.__name__)(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(_scipys("special", self.__name__), name)
+        return getattr(from_scipy("special", self.__name__), name)
 
     def resolve_dtypes(
         self, dtypes: Any, *, signature: Any = None, casting: Any = "same_kind"

@@ -7,7 +7,7 @@ import pytest
 
 import clarray_ext as cx
 from clarray_ext.ndarray.dispatch import IMPLEMENTATIONS
-from clarray_ext.random.distributions import ON_DEVICE
+from clarray_ext.random.arguments import ON_DEVICE
 from tests.routines.calls import check, check_error, compare
 
 needs_2_6 = pytest.mark.skipif(not hasattr(np, "top_k"), reason="new in NumPy 2.6")

@@ -10,7 +10,7 @@ from ...base.dtypes import INT32, INT64, UINT32, UINT64, DType
 from ...kernels.count import count
 from ...kernels.gather import index_dtype
 from ...kernels.spatial.least import NOTHING, least
-from ...routines.histograms import _tally
+from ...routines.histograms import bin_totals
 from .sums import as_array
 
 SPARE_BINS = (
@@ -108,7 +108,7 @@ class Regions(NamedTuple):
         """Integers are summed exactly, unless their total could overflow."""
         is_wide = values.dtype.kind in "iu" and values.dtype.itemsize * 8 + values.size.bit_length() > 63
         places = _at_most(self.numbers(), self.bins)
-        return _tally(places, self.bins, values.astype(dtype) if is_wide else values).astype(dtype)
+        return bin_totals(places, self.bins, values.astype(dtype) if is_wide else values).astype(dtype)
 
     def least(self, keys: Sequence[CLArray]) -> list[CLArray]:
         """Each bin's least key, for arrays of uint32 or of uint64. An empty bin gets the dtype's largest."""
