@@ -89,6 +89,7 @@ def test_choosing_a_device_without_subnormals_warns(monkeypatch):
     device = cx.Device.describe(Reporting(single_fp_config=floats))
     monkeypatch.setattr(discovery, "_candidates", lambda: (device,))
     monkeypatch.setattr(discovery, "fault", lambda device: None)
+    monkeypatch.setattr(discovery, "as_trusted", lambda device: device)
     with pytest.warns(RuntimeWarning, match="below 1.2e-38"):
         assert discovery.select("") is device
 

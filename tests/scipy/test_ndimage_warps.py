@@ -5,6 +5,7 @@ Integer results are equal. float64 results agree to 1e-12 of the largest pixel, 
 
 import numpy as np
 import pytest
+import scipy
 import scipy.ndimage as reference
 from skimage import data
 
@@ -21,6 +22,11 @@ def agree(name, image, *args, tolerance=None, **settings):
     assert isinstance(found, cx.CLArray) and (found.shape, found.dtype) == (expected.shape, expected.dtype)
     if tolerance is None:
         tolerance = 1e-5 if expected.dtype.char in "fF" else 1e-12
+    is_reflected = settings.get("mode") in ("reflect", "nearest") and min(image.shape) <= 22
+    if (
+        is_reflected and np.lib.NumpyVersion(scipy.__version__) < "1.18.0"
+    ):  # its spline was off on short lines
+        tolerance = max(tolerance, 0.05 if "spline" in name else 0.01)
     np.testing.assert_allclose(
         found.get(), expected, 0, tolerance * np.abs(image).max(), err_msg=str(settings)
     )
@@ -101,6 +107,15 @@ def test_spline_filters(rng, order):
     for mode in MODES:
         agree("spline_filter", image, order, mode=mode)
     agree("spline_filter1d", image.astype("f4"), order, 0, "f4")
+
+
+@pytest.mark.parametrize("order", [2, 3, 5])
+@pytest.mark.parametrize("length", [2, 3, 7])
+def test_the_spline_of_a_short_reflected_line(rng, order, length):
+    line = rng.random(length)
+    unrolled = np.tile(np.concatenate([line, line[::-1]]), 30)
+    expected = reference.spline_filter1d(unrolled, order, mode="grid-wrap")[:length]
+    np.testing.assert_allclose(ndimage.spline_filter1d(line, order, mode="reflect").get(), expected, 0, 1e-12)
 
 
 def test_output(rng):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...array import CLArray, asarray
+from ...array import CLArray
 from ...base.dtypes import FLOAT32, FLOAT64, DType, is_float, is_inexact, real_dtype, widened
 from .._names import routine
 from .arguments import ArgumentError, Output, check_fits, checked_mode
@@ -84,19 +84,10 @@ def _filter(image: CLArray, order: int, axes: Iterable[int], output: Any, mode: 
 
 
 def coefficients_along(image: CLArray, order: int, axis: int, mode: str, work: DType) -> CLArray:
-
     length, border, weights = image.shape[axis], BORDERS.get(mode, "mirror"), _response(order, work)
     if length < 2 or not image.size:
         return image.astype(work, copy=False)
-    if is_inexact_in_scipy(length, order, mode):
-        matrix = _reflecting_recursion(length, order).astype(work)
-        return asarray(np.moveaxis(np.tensordot(matrix, image.astype(work, copy=False), (1, axis)), 0, axis))
     return correlate1d(image, weights, axis, work, border)
-
-
-def is_inexact_in_scipy(length: int, order: int, mode: str) -> bool:
-    """SciPy's spline misses the samples of a short reflected line, by up to 0.3%. We give its numbers."""
-    return BORDERS.get(mode) == "reflect" and 1 < length <= _radius(order, FLOAT64) // 2
 
 
 @cache
@@ -118,22 +109,3 @@ def _response(order: int, work: DType) -> np.ndarray:
     whole = reduce(np.convolve, [(1 - pole) / (1 + pole) * pole**distances for pole in _poles(order)])
     weights = whole[len(whole) // 2 - radius :][: radius + 1]
     return np.concatenate([weights, weights[-2::-1]])
-
-
-@cache
-def _reflecting_recursion(length: int, order: int) -> np.ndarray:
-    """The matrix that takes a reflected line to the coefficients that SciPy finds for it."""
-    lines = np.eye(length)
-    for pole in _poles(order):
-        lines *= (1 - pole) * (1 - 1 / pole)
-        powers, echo = pole ** np.arange(length), pole**length
-        # One period of what comes before the line. SciPy has the sum so far in place of its last term.
-        before = powers[:-1] @ (lines + echo * lines[::-1])[:-1]
-        before += powers[-1] * (lines[-1] + echo * before)
-        lines[0] += before * pole / (1 - echo * echo)
-        for i in range(1, length):
-            lines[i] += pole * lines[i - 1]
-        lines[-1] *= pole / (pole - 1)
-        for i in reversed(range(length - 1)):
-            lines[i] = pole * (lines[i + 1] - lines[i])
-    return lines

@@ -20,7 +20,7 @@ from ...routines.fallback import on_host
 from .._names import routine
 from .arguments import ArgumentError, Output, check_fits, checked_mode, per_axis
 from .grid import counter
-from .prefilter import by_parts, checked_order, coefficients_along, is_inexact_in_scipy, working_dtype
+from .prefilter import by_parts, checked_order, coefficients_along, working_dtype
 from .sums import as_array
 
 __all__ = ["affine_transform", "map_coordinates", "rotate", "shift", "zoom"]
@@ -75,9 +75,8 @@ class _Warp(NamedTuple):
 
         def stays(axis: int) -> bool:
             """Whether the spline just gives the pixels back, as along an image's channels."""
-            is_exact = self.prefilter and not is_inexact_in_scipy(shape[axis], self.order, self.mode)
             is_same = shape[axis] == image.shape[axis] and factors[axis] == 1 and shifts[axis] == -after
-            return is_same and (self.order < 2 or is_exact)
+            return is_same and (self.order < 2 or self.prefilter)
 
         axes = tuple(axis for axis in range(image.ndim) if not stays(axis))
         if not axes:
