@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -39,7 +40,11 @@ def run_job(command):
 with TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
     command = [sys.executable, "-m", "pytest", str(Path(__file__).parent), "-q", "--tb=short", *others]
     command += ["--benchmark-quiet", "--folder", folder, "--share"]
-    statuses = set(pool.map(run_job, ([*command, f"{job}/{options.jobs}"] for job in range(options.jobs))))
+    statuses = {pytest.ExitCode.INTERRUPTED}
+    with suppress(KeyboardInterrupt):  # the cells that are done are still reported
+        statuses = set(
+            pool.map(run_job, ([*command, f"{job}/{options.jobs}"] for job in range(options.jobs)))
+        )
     results = [json.loads(path.read_text()) for path in sorted(Path(folder).glob("*.json"))]
 
 results = [cell for cell in results if "workload" in cell]

@@ -1,6 +1,6 @@
 """Computes nodes, and launches skeletons on them."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..base.errors import BuildError
@@ -147,7 +147,7 @@ def _after_shared_pass(roots: list[Node]) -> list[Node]:
     return [root for root in roots if root.form is not None]
 
 
-def catch_up(context: Context, spared: Container[Node] = (), to_link: int = 0) -> None:
+def catch_up(context: Context, spared: Collection[Node] = (), to_link: int = 0) -> None:
     """Deal with the values that users have made or let go of since the last launch, under the lock.
 
     Work may be merged but is never skipped, or `%timeit a * b` would time the recording alone.
@@ -155,8 +155,8 @@ def catch_up(context: Context, spared: Container[Node] = (), to_link: int = 0) -
     # So that the next look for dropped results comes at the same place in every round of a loop.
     context.patience, context.young_to_scan = policy.PATIENCE, 2 * policy.MAX_SURVIVORS
     due = take_stock(context, spared, to_link)
-    if context.reductions:
-        policy.keep_if_wanted_again(context, spared)
+    if context.reductions and (spared or due):
+        policy.keep_if_wanted_again(context, (*spared, *due))
     while due:
         node = due.pop(0)  # so that each result's memory is free for the next
         try:

@@ -3,7 +3,7 @@
 These choices change speed and memory, never a result. For those within one kernel, see codegen/limits.py.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, islice
 
 from ..base.options import LOOP_OPS
@@ -90,11 +90,12 @@ def row_siblings(root: Node) -> list[Node]:
     return found[: MAX_SHARING - 1]
 
 
-def keep_if_wanted_again(context: Context, spared: Container[Node]) -> None:
-    """Have a costly reduction stored if some held value reads it, besides those about to be launched."""
+def keep_if_wanted_again(context: Context, launched: Collection[Node]) -> None:
+    """Have a costly reduction stored if values that are about to be launched read it, and held ones too."""
     for node in waiting_reductions(context):
-        if not node.state and node.sources[0].layout.size + node.layout.size >= LARGE:
-            others = (n for n in held(context, MAX_SEARCHED) if n not in spared)
+        is_costly = not node.state and node.sources[0].layout.size + node.layout.size >= LARGE
+        if is_costly and any(n.members & node.bit for n in launched):
+            others = (n for n in held(context, MAX_SEARCHED) if n not in launched)
             node.state = SEEN_ONCE * any(n.members & node.bit for n in others)
 
 

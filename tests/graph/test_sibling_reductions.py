@@ -80,6 +80,15 @@ def test_a_costly_reduction_under_two_values_runs_once(rng):
     assert reductions_launched(two_uses)[1] == 1
 
 
+def test_a_running_total_stores_nothing_else(rng):
+    host, total = random_array(rng, 70001, "f4"), 0.0
+    with cx.profile() as profile:
+        for _ in range(4):
+            total += cx.asarray(host).max() * 2
+        assert float(total) == host.max() * np.float32(8)
+    assert not any("*out1" in kernel.source for kernel in profile.kernels)
+
+
 def test_a_jitted_loop_over_elements_is_one_kernel(rng):
     def iterate(x):
         y = x
