@@ -51,9 +51,9 @@ def contract(a: CLArray, b: CLArray, summed: int, dtype: DType) -> CLArray:
     return from_parts(rr - ii, ri + ir)
 
 
-def from_parts(real: CLArray, imaginary: CLArray) -> CLArray:
+def from_parts(real: CLArray, imaginary: CLArray, dtype: DType | None = None) -> CLArray:
     """A complex array. `real + 1j * imaginary` would turn infinities into NaN."""
-    dtype = np.result_type(real.dtype, np.complex64)
+    dtype = np.result_type(real.dtype, np.complex64) if dtype is None else dtype
     op = Op("complex", (real_dtype(dtype),) * 2, dtype, "$R z = {x, y}; return z;", FREE)
     return CLArray._of(apply(op, real._value(), imaginary._value()))
 

@@ -9,7 +9,6 @@ from ..array import CLArray, asarray
 from ..base.dtypes import (
     COMPLEX128,
     FLOAT64,
-    DType,
     device_dtype,
     is_float,
     widened,
@@ -21,6 +20,7 @@ from ..kernels.fft.lengths import padded_length
 from ..kernels.keys import key_dtype
 from ..ndarray.dispatch import implements
 from . import creation
+from .contraction import from_parts
 from .results import deliver
 from .selection import pick
 from .sorting import argsort, insertion_points
@@ -29,12 +29,6 @@ FEW_OUTPUTS = 1024  # too few to occupy a device, if each takes a long loop
 FFT_LEAST_LENGTH, FFT_LEAST_PRODUCTS = 256, 1 << 26  # of taps and of outputs, and of both multiplied
 FFT_RANGE = 32  # how much smaller a result's terms may be than another's, for an FFT to do for it
 BLOCK_TAPS, LEAST_BLOCK = 2, 4096  # the length of a block: in multiples of the taps, and at least
-
-
-def from_parts(real: Any, imag: Any, dtype: DType) -> CLArray:
-    result = CLArray(real.shape, dtype)
-    result.real, result.imag = real, imag
-    return result
 
 
 def _interpolated(x: CLArray, xp: CLArray, fp: CLArray, left: Any, right: Any) -> Any:
@@ -79,7 +73,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
         _interpolated(x, xp, part(fp), *(None if end is None else part(end) for end in (left, right)))
         for part in (np.real, np.imag)
     )
-    return deliver(from_parts(real, imag, COMPLEX128))
+    return deliver(asarray(from_parts(real, imag, COMPLEX128), order="C"))
 
 
 def sliding_dot(signal: CLArray, taps: CLArray, shifts: Shape, shape: Shape, direct: bool = False) -> Any:
@@ -92,7 +86,7 @@ def sliding_dot(signal: CLArray, taps: CLArray, shifts: Shape, shape: Shape, dir
             for x in (signal.real, signal.imag)
             for y in (taps.real, taps.imag)
         )
-        return from_parts(rr - ii, ri + ir, dtype)
+        return asarray(from_parts(rr - ii, ri + ir, dtype), order="C")
     working, outputs = key_dtype(dtype) if not is_float(dtype) else widened(dtype), prod(shape)
     signal, taps = (array.astype(working, "C", copy=False) for array in (signal, taps))
     extents = zip(shifts, shape, signal.shape, taps.shape, strict=True)

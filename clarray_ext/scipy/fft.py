@@ -21,9 +21,9 @@ from ..kernels.fft.cosine import CosineStage, cosine_transform
 from ..kernels.fft.elementwise import with_item
 from ..kernels.fft.lengths import next_product
 from ..routines import fourier
+from ..routines.contraction import from_parts
 from ..routines.fallback import on_host
 from ..routines.fourier import Kind
-from ..routines.signals import from_parts
 from ._names import host_name, routine
 
 fftfreq, rfftfreq, fftshift, ifftshift = (
@@ -142,7 +142,7 @@ def _offer_cosine(name: str) -> None:
         dtype = fourier.working_dtype(x)
         if x.dtype.kind == "c":
             re, im = (transformed(part, type, sizes, axes, norm, orthogonal) for part in (x.real, x.imag))
-            return from_parts(re, im, dtype)
+            return asarray(from_parts(re, im, dtype), order="C")
         type = 5 - type if is_inverse else type
         orthogonal = norm == "ortho" if orthogonal is None else orthogonal
         weight = sqrt(2 if type == 3 else 0.5) if orthogonal else 1.0

@@ -12,10 +12,11 @@ from ...array import CLArray
 from ...base.dtypes import DType, real_dtype
 from ...image.weighing import MEAN, SPARSE_SUM, Stage
 from ...image.window import Window, check_cells
+from ...routines.contraction import from_parts
 from ...routines.creation import zeros_like
 from .._names import routine
 from .arguments import ArgumentError, Output, checked_axes, per_axis, spread
-from .sums import EPSILON, Filter, apply_filters, as_array, as_complex, as_weights, line_filter
+from .sums import EPSILON, Filter, apply_filters, as_array, as_weights, line_filter
 from .windows import borders_of, box, full_shape, placed
 
 __all__ = [
@@ -144,7 +145,7 @@ def _correlate(
     real, imaginary = (weighted_sum(image, window, part, borders, cval, dtype) for part in parts)
     if image.dtype.kind == "c":
         real, imaginary = real.real - imaginary.imag, real.imag + imaginary.real
-    return target.deliver(as_complex(real, imaginary, target.dtype))
+    return target.deliver(from_parts(real, imaginary, target.dtype))
 
 
 @routine("ndimage")

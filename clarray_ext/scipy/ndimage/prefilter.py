@@ -15,10 +15,11 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array import CLArray
 from ...base.dtypes import FLOAT32, FLOAT64, DType, is_float, is_inexact, real_dtype, widened
+from ...routines.contraction import from_parts
 from .._names import routine
 from .arguments import ArgumentError, Output, check_fits, checked_mode
 from .linear import correlate1d
-from .sums import as_array, as_complex
+from .sums import as_array
 
 __all__ = ["spline_filter", "spline_filter1d"]
 
@@ -62,7 +63,7 @@ def by_parts(image: CLArray, dtype: DType, work: Callable[[CLArray, str], CLArra
     """`work(image, "real")`, or for a complex image, the complex `dtype` made of its two parts' results."""
     if image.dtype.kind != "c":
         return work(image, "real")
-    return as_complex(work(image.real, "real"), work(image.imag, "imag"), dtype)
+    return from_parts(work(image.real, "real"), work(image.imag, "imag"), dtype)
 
 
 def _filter(image: CLArray, order: int, axes: Iterable[int], output: Any, mode: str) -> Any:

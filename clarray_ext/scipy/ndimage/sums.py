@@ -17,7 +17,7 @@ from ...image.methods import weigh
 from ...image.weighing import EVEN, LAST_FIRST, ODD, SUM, Stage
 from ...image.window import Window
 from ...quant import QuantizedArray
-from ...routines.creation import empty_like
+from ...routines.contraction import from_parts
 
 EPSILON = np.finfo(FLOAT64).eps
 EXACT_INTEGERS = 2**24  # in a float32
@@ -94,7 +94,7 @@ def apply_filters(
         real, imaginary = (
             apply_filters(x, filters, borders, k, real_dtype(dtype), combine) for x, k in parts
         )
-        return as_complex(real, imaginary, dtype)
+        return from_parts(real, imaginary, dtype)
     if not filters:
         return image.astype(dtype)
     constant = real_constant(cval) if "constant" in borders else 0
@@ -102,9 +102,3 @@ def apply_filters(
     work = FLOAT32 if _float32_serves(image.dtype, stored, filters, constant) else float_for(image, stored)
     stages, weights = zip(*filters, strict=True)
     return weigh(image, combine, stages, weights, borders, constant, work, stored).astype(dtype, copy=False)
-
-
-def as_complex(real: CLArray, imaginary: CLArray, dtype: DType) -> CLArray:
-    result = empty_like(real, dtype)
-    result.real[...], result.imag[...] = real, imaginary
-    return result
